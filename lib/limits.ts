@@ -1,0 +1,111 @@
+// Every size, depth and retry, with its reason. docs/guarantees.md lists those that users can meet.
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+export const KB = 1024;
+export const MB = 1024 * KB;
+
+// Events. Past one of these, the event is parked.
+
+/** All of a record's payloads after unzipping. Kinesis takes 10 MiB; JSON zips about tenfold. */
+export const MAX_UNZIPPED_BYTES = 32 * MB;
+/** Events in one record, so that a record of newlines and braces cannot exhaust memory. */
+export const MAX_EVENTS_PER_RECORD = 100_000;
+/** Levels of JSON. Validators recurse, and real events stay under 20. */
+export const MAX_NESTING = 200;
+/** Digits on either side of a value's decimal point, so that every sum fits in a cell. */
+export const MAX_DIGITS = 400;
+/** Characters in all parts of a key. The cell keeps it whole, at up to six bytes each. */
+export const MAX_KEY_LENGTH = 16_384;
+/** Characters in a value of `first` or `last`. A cell keeps two. */
+export const MAX_TEXT_LENGTH = 16_384;
+/** Bytes of JSON in a join's row, so that a full transaction stays under 4 MB. */
+export const MAX_JOIN_ROW_BYTES = 64 * KB;
+/** Bytes of JSON in one lookup answer. */
+export const MAX_ANSWER_BYTES = 64 * KB;
+/** With `lateness`: how far past its arrival an event may be dated. A wrong time zone is at most 14 hours. */
+export const MAX_CLOCK_AHEAD = DAY;
+/** Characters kept of the reason for parking an event. */
+export const MAX_REASON_LENGTH = 300;
+
+// Definitions
+
+/** Parts in a key. Eight encoded parts, a window, a member and a lane fit in a sort key's 1,024 bytes. */
+export const MAX_KEY_PARTS = 8;
+/** Windows that one event falls in (`size / every`). Each is a cell to write. */
+export const MAX_WINDOW_OVERLAP = 100;
+/** Series that a table has ever had. The pipeline item lists them all within 400 KB. */
+export const MAX_SERIES = 300;
+/** Lanes that are live at once. The pipeline item lists these too. */
+export const MAX_LANES = 2000;
+
+// The store
+
+/** DynamoDB's own limits. */
+export const MAX_ITEM_BYTES = 400 * KB;
+export const MAX_TRANSACTION_ITEMS = 100;
+/** Up to this, content rides in its owner's item. Past it, pages cost half of what a transaction does. */
+export const MAX_INLINE_BYTES = 2 * KB;
+/** A page, with room left for its key. */
+export const PAGE_BYTES = 380 * KB;
+/** Tries of one call that is throttled, cancelled or unanswered. Their waits add up to about 6 seconds. */
+export const CALL_TRIES = 8;
+/** Rounds of read, decide and compare-and-swap. Every lost round is someone else's progress. */
+export const SWAP_TRIES = 40;
+/** Calls in flight at once, below the 50 sockets that an SDK client keeps. */
+export const CONCURRENCY = 32;
+/** Partitions that a new table spreads each series over. A range read costs one query for each. */
+export const BUCKETS = 16;
+
+// The ledger
+
+/** Open work in one lane. With this many, a cursor still costs one write unit. */
+export const MAX_DEFERRED = 10;
+/** Events that are held decoded at once while a batch is planned. */
+export const PLAN_CHUNK_EVENTS = 10_000;
+/** Unzipped bytes behind those events. */
+export const PLAN_CHUNK_BYTES = 8 * MB;
+/** Deltas that a checkpoint holds in memory before it writes them out. */
+export const FOLD_CHUNK_DELTAS = 100_000;
+/** Rows in one exact read, which must hold them all until it has fixed its cut. */
+export const MAX_EXACT_ROWS = 1_000_000;
+/** Rows in one call of `onFinal`. */
+export const FINAL_ROWS_PER_CALL = 1000;
+/** A lane with no batch for this long, and nothing unread, stops holding the watermark back. */
+export const IDLE_AFTER = MINUTE;
+/** A manifest that is still at `next` after this long has outlived any ingest function. */
+export const STALLED_AFTER = 2 * MINUTE;
+/** Closed batches are kept for the stream's retention and this, since Kinesis trims late. */
+export const TRIM_MARGIN = DAY;
+
+// Replay
+
+/** Tries of a whole batch before the search for what kills it. Their waits add up to about 3 minutes. */
+export const REPLAY_TRIES = 8;
+/** Probes in one search. One killer among 10,000 records takes about 30. */
+export const MAX_PROBES = 120;
+/** Steps in a row that fail for a service's sake before the execution gives way to the sweep's next attempt. */
+export const MAX_OUTAGES = 20;
+/** Pages with no progress in one read of a shard. At four a second, that is within a replay's timeout. */
+export const MAX_EMPTY_PAGES = 400;
+/** Records and bytes in one part of a gap: no more than Lambda would deliver. */
+export const GAP_PART_RECORDS = 10_000;
+export const GAP_PART_BYTES = 4 * MB;
+
+// Lookups and joins
+
+/** Default keys in one call of `fetch`, as many as a DynamoDB batch get takes. */
+export const LOOKUP_KEYS_PER_CALL = 100;
+/** Default time that a call of `fetch` may take. */
+export const LOOKUP_TIMEOUT = 10 * SECOND;
+/** Calls of one `fetch` in flight at once. */
+export const LOOKUP_CONCURRENCY = 4;
+/** Failed calls, and time, spent on finding the keys that make a `fetch` fail. The rest are then parked. */
+export const MAX_FAILED_LOOKUPS = 400;
+export const LOOKUP_ISOLATION_TIME = 2 * MINUTE;
+/** Default time that a play waits for replies over a queue. The shard stands still meanwhile. */
+export const INQUIRY_WAIT = 3 * SECOND;
+/** Bytes of join rows that a process remembers. */
+export const JOIN_CACHE_BYTES = 8 * MB;

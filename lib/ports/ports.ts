@@ -1,0 +1,23 @@
+import type { Clock } from './clock.ts';
+import type { Queue } from './queue.ts';
+import type { Replays } from './replays.ts';
+import type { Report } from './report.ts';
+import type { Store } from './store.ts';
+import type { Stream } from './stream.ts';
+
+/** All that a reader, a snapshot or the reply function needs. */
+export interface StorePorts {
+  store: Store;
+  clock: Clock;
+}
+
+export interface Ports extends StorePorts {
+  /** By source name. A pipeline without `sources` has one, named `default`. */
+  streams: Record<string, Stream>;
+  replays: Replays;
+  report(report: Report): void;
+  /** The mappings' on-failure destination. Only the sweep needs it. */
+  failures?: Queue;
+  /** For lookups with `queue: true`: a request queue for each lookup's name, and the reply queue's URL. */
+  inquiries?: { requests: Record<string, Queue>; replyTo: string };
+}

@@ -1,0 +1,34 @@
+/** What became of a batch's events. `events` is `counted + duplicates + parked`. */
+export interface Counts {
+  events: number;
+  counted: number;
+  duplicates: number;
+  parked: number;
+  /** Join pairs that this batch owns and counted. */
+  pairs: number;
+  /** Join pairs that it parked. */
+  parkedPairs: number;
+}
+
+/** The sweep's view of a pipeline, taken from the table, so that no alarm rests on a log line of a dying process. */
+export interface Health {
+  /** How far the slowest lane is behind its shard, in milliseconds. */
+  lag: number;
+  /** The age of the oldest open batch, in milliseconds. */
+  oldestOpen: number;
+  /** Events and pairs that wait for a redrive. */
+  parked: number;
+  /** Lanes that lost records, or may have, in the last day. */
+  lossyLanes: number;
+}
+
+/** Something worth a log line. None holds a payload, a key, or an error's text from a selector. */
+export type Report =
+  | ({ type: 'committed'; batch: string; records: number; by: 'ingest' | 'replay' } & Counts)
+  | { type: 'redelivered'; lane: string; records: number }
+  | { type: 'deferred'; batch: string; cause: string }
+  | { type: 'retrying'; batch: string; cause: string }
+  | { type: 'lost'; lane: string; cause: string; records?: number }
+  /** A step that failed and that a later sweep or batch will repeat. */
+  | { type: 'postponed'; step: string; cause: string }
+  | ({ type: 'swept' } & Health);
