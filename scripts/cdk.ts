@@ -1,0 +1,44 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { environmentFor } from './emulator.ts';
+
+const CDK = join(dirname(createRequire(import.meta.url).resolve('aws-cdk/package.json')), 'bin/cdk');
+
+async function inScratch<T>(work: (scratch: string) => Promise<T>): Promise<T> {
+  const scratch = mkdtempSync(join(tmpdir(), 'shardtally-cdk-'));
+  const clear = () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  process.once('exit', clear);
+  try {
+    return await work(scratch);
+  } finally {
+    process.off('exit', clear);
+    clear();
+  }
+}
+
+async function cdk(endpoint: string, args: string[], cwd: string, scratch: string): Promise<void> {
+  const env = { ...environmentFor(endpoint), CDK_HOME: scratch };
+  const running = promisify(execFile)(process.execPath, [CDK, ...args, '--no-notices', '--no-color'], { cwd, env });
+  const abandon = () => running.child.kill();
+  process.prependOnceListener('exit', abandon);
+  await running.finally(() => process.off('exit', abandon));
+}
+
+/** `cdk bootstrap` on an emulator. It runs outside any app's folder, so that it synthesizes nothing. */
+export function cdkBootstrap(endpoint: string): Promise<void> {
+  return inScratch((scratch) => cdk(endpoint, ['bootstrap', 'aws://000000000000/us-east-1'], scratch, scratch));
+}
+
+/** `cdk deploy` on an emulator, from the folder `cwd`. It gives each stack's outputs. */
+export function cdkDeploy(endpoint: string, cwd: string, args: string[]) {
+  return inScratch(async (scratch): Promise<Record<string, Record<string, string>>> => {
+    const outputs = join(scratch, 'outputs.json');
+    const unattended = ['--require-approval=never', '--method=direct', `--outputs-file=${outputs}`];
+    await cdk(endpoint, ['deploy', ...unattended, `--output=${join(scratch, 'cdk.out')}`, ...args], cwd, scratch);
+    return JSON.parse(readFileSync(outputs, 'utf8'));
+  });
+}
