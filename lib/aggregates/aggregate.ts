@@ -1,0 +1,26 @@
+import { FormatError } from '../errors.ts';
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+/** A commutative monoid, so that a result depends on neither order nor shard. */
+export interface Aggregate<Value = unknown, State = unknown> {
+  /** Merging a state in twice is the same as once. */
+  idempotent: boolean;
+  /** All checks happen here (ValueError), so that an event adds to every metric or to none. */
+  parse(value: unknown, time: number): Value;
+  empty(): State;
+  /** May change and return `state`. */
+  add(state: State, value: Value): State;
+  /** May change and return `state`. Never changes `other`, or shares anything with it that can change. */
+  merge(state: State, other: State): State;
+  /** Stored for ever. Equal states give equal JSON, of at most 100 KB. */
+  encode(state: State): Json;
+  /** Throws FormatError for what `encode` cannot have written. */
+  decode(stored: Json): State;
+  /** Only for a state that has had a value. */
+  result(state: State, options: { q?: number }): string;
+}
+
+export function damagedState(kind: string): FormatError {
+  return new FormatError(`A stored ${kind} is damaged, or was written by a newer version of shardtally.`);
+}

@@ -1,0 +1,149 @@
+import { tzOffset } from '@date-fns/tz/tzOffset';
+import { show } from '../aggregates/show.ts';
+import { UsageError } from '../errors.ts';
+import { DAY, MAX_WINDOW_OVERLAP, MINUTE, SECOND } from '../limits.ts';
+import { parseDuration } from './duration.ts';
+
+type Calendar = 'day' | 'week' | 'month';
+type CalendarWindow = { calendar: Calendar; timeZone: string };
+
+/** Stored for ever, as part of a series. A tumbling window has `every` equal to `size`. */
+export type Window = { size: number; every: number } | CalendarWindow;
+
+/** From `start` up to but not including `end`, in epoch milliseconds. */
+export interface Span {
+  start: number;
+  end: number;
+}
+
+/** Starts remembered for each calendar window: ten years of days. Finding one takes several slow calls of Intl. */
+const MAX_REMEMBERED_STARTS = 4000;
+/** 1970 began on a Thursday. */
+const FIRST_MONDAY = 4 * DAY;
+
+/** Each calendar's periods are numbered from 1970. Both functions work on a wall clock, written as if it were UTC. */
+const PERIODS: Record<Calendar, { at(wall: number): number; start(period: number): number }> = {
+  day: { at: (wall) => Math.floor(wall / DAY), start: (period) => period * DAY },
+  week: {
+    at: (wall) => Math.floor((wall - FIRST_MONDAY) / (7 * DAY)),
+    start: (period) => FIRST_MONDAY + period * 7 * DAY,
+  },
+  month: {
+    at(wall) {
+      const date = new Date(wall);
+      return (date.getUTCFullYear() - 1970) * 12 + date.getUTCMonth();
+    },
+    start: (period) => Date.UTC(1970, period),
+  },
+};
+
+const rememberedStarts = new WeakMap<CalendarWindow, Map<number, number>>();
+
+export function parseWindow(definition: unknown): Window {
+  if (typeof definition === 'string') return fixedWindow(definition, definition);
+  const options = (typeof definition === 'object' ? { ...definition } : {}) as Record<string, unknown>;
+  const known = 'calendar' in options ? ['calendar', 'timeZone'] : 'size' in options ? ['size', 'every'] : undefined;
+  if (!known) {
+    const given = Object.keys(options).length > 0 ? `{ ${Object.keys(options).join(', ')} }` : show(definition);
+    throw new UsageError(`${given} is not a window; write '1h', { size: '1h', every: '5m' } or { calendar: 'day' }`);
+  }
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    throw new UsageError(`unknown window option ${show(unknown)}; the one that goes with ${known[0]} is ${known[1]}`);
+  }
+  if (!('calendar' in options)) return fixedWindow(options.size, options.every ?? options.size);
+  const { calendar, timeZone = 'UTC' } = options;
+  if (calendar !== 'day' && calendar !== 'week' && calendar !== 'month') {
+    throw new UsageError(`a window's calendar is 'day', 'week' or 'month', not ${show(calendar)}`);
+  }
+  if (!isTimeZone(timeZone)) {
+    throw new UsageError(`${show(timeZone)} is not a known time zone; use an IANA name such as 'Europe/London'`);
+  }
+  // The name stays as written. Intl's canonical name differs between Node versions, and would start a new series.
+  return { calendar, timeZone };
+}
+
+function fixedWindow(sizeText: unknown, everyText: unknown): Window {
+  const size = parseDuration(sizeText);
+  const every = parseDuration(everyText);
+  if (size < SECOND) throw new UsageError(`a window of ${show(sizeText)} is too short; the shortest is '1s'`);
+  const windows = `windows of ${show(sizeText)} every ${show(everyText)}`;
+  if (every > size) throw new UsageError(`${windows} would leave events out; every must not be longer than size`);
+  if (size > every * MAX_WINDOW_OVERLAP) {
+    throw new UsageError(`${windows} overlap too much; size may be at most ${MAX_WINDOW_OVERLAP} times every`);
+  }
+  return { size, every };
+}
+
+function isTimeZone(name: unknown): name is string {
+  // Only some Node versions take an offset such as +05:30, so none may.
+  if (typeof name !== 'string' || !/^[a-z]/i.test(name)) return false;
+  try {
+    new Intl.DateTimeFormat('en-US', { timeZone: name });
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Every window that holds `time`, earliest first. */
+export function windowsOf(window: Window, time: number): readonly Span[] {
+  if ('calendar' in window) return [calendarSpan(window, time)];
+  const { size, every } = window;
+  const first = (Math.floor((time - size) / every) + 1) * every;
+  const spans = [{ start: first, end: first + size }];
+  for (let start = first + every; start <= time; start += every) spans.push({ start, end: start + size });
+  return spans;
+}
+
+function calendarSpan(window: CalendarWindow, time: number): Span {
+  // The period in UTC is at most a step or two away. A day that the zone skipped is empty, and is stepped over.
+  let period = PERIODS[window.calendar].at(time);
+  let start = startOf(window, period);
+  while (time < start) start = startOf(window, --period);
+  let end = startOf(window, period + 1);
+  while (time >= end) {
+    start = end;
+    end = startOf(window, ++period + 1);
+  }
+  return { start, end };
+}
+
+function startOf(window: CalendarWindow, period: number): number {
+  let starts = rememberedStarts.get(window);
+  const remembered = starts?.get(period);
+  if (remembered !== undefined) return remembered;
+  if (!starts || starts.size >= MAX_REMEMBERED_STARTS) {
+    starts = new Map();
+    rememberedStarts.set(window, starts);
+  }
+  const start = firstInstant(window.timeZone, PERIODS[window.calendar].start(period));
+  starts.set(period, start);
+  return start;
+}
+
+/** When the zone's clocks first show `wall` or later. They may show it twice, or jump over it. */
+function firstInstant(timeZone: string, wall: number): number {
+  if (timeZone === 'UTC') return wall;
+  const before = offsetAt(timeZone, wall - DAY);
+  if (offsetAt(timeZone, wall - before) === before) return wall - before;
+  const after = offsetAt(timeZone, wall + DAY);
+  if (offsetAt(timeZone, wall - after) === after) return wall - after;
+  let early = wall - after;
+  let late = wall - before;
+  while (late - early > 1) {
+    const middle = Math.floor((early + late) / 2);
+    if (middle + offsetAt(timeZone, middle) < wall) early = middle;
+    else late = middle;
+  }
+  return late;
+}
+
+function offsetAt(timeZone: string, time: number): number {
+  const minutes = tzOffset(timeZone, new Date(time));
+  const offset = Math.round(minutes * MINUTE) + 0;
+  if (minutes <= 0 || minutes >= 60) return offset;
+  // tzOffset loses the sign of an offset under an hour, such as Liberia's -00:44:30 until 1972.
+  const written = new Date(time).toLocaleString('en-US', { timeZone, timeZoneName: 'longOffset' });
+  return written.includes('GMT+') ? offset : -offset;
+}

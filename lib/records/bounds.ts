@@ -1,0 +1,33 @@
+import { ValueError } from '../errors.ts';
+import { MAX_EVENTS_PER_RECORD, MAX_UNZIPPED_BYTES, MB } from '../limits.ts';
+import { MAX_JSON_VALUES } from './limits.ts';
+
+/** A limit on the whole record is passed, so none of its payloads counts. */
+export class RecordLimitError extends ValueError {
+  constructor(excess: string) {
+    super(`the record ${excess}; send it as several smaller records`);
+  }
+}
+
+export function tooManyBytes(): RecordLimitError {
+  return new RecordLimitError(`is larger than ${MAX_UNZIPPED_BYTES / MB} MB when unzipped`);
+}
+
+export function tooManyEvents(): RecordLimitError {
+  return new RecordLimitError(`holds more than ${MAX_EVENTS_PER_RECORD} events`);
+}
+
+/** Refuses JSON that would fill the heap, before any of it is parsed. `size` is that of all the payloads. */
+export function checkJsonValues(payloads: readonly Uint8Array[], size: number): void {
+  if (size <= MAX_JSON_VALUES) return;
+  let values = 0;
+  for (const bytes of payloads) {
+    // Those inside strings count too, since a log message is parsed in its turn.
+    for (let at = 0; at < bytes.length; at++) {
+      const byte = bytes[at];
+      if ((byte === 0x2c || byte === 0x5b || byte === 0x7b) && ++values > MAX_JSON_VALUES) {
+        throw new RecordLimitError(`holds more than ${MAX_JSON_VALUES} JSON values`);
+      }
+    }
+  }
+}
