@@ -1,0 +1,64 @@
+// An event as bytes and a partition key.
+import { createHash, randomUUID } from 'node:crypto';
+import { ValueError } from '../errors.ts';
+import { MAX_PARTITION_KEY_LENGTH } from './limits.ts';
+
+const MD5_HEX_LENGTH = 32;
+
+/** A copy of the event with an ID in `field`, or the event itself if it has one, or is no object. */
+export function stamped<Event>(event: Event, field: string): Event {
+  if (typeof event !== 'object' || event === null || event instanceof Uint8Array) return event;
+  const plain: unknown = 'toJSON' in event && typeof event.toJSON === 'function' ? event.toJSON() : event;
+  if (typeof plain !== 'object' || plain === null || Array.isArray(plain)) {
+    throw new ValueError(`it is no JSON object, so it has no place for the ID "${field}"`);
+  }
+  return isMissing(own(plain, field)) ? ({ ...plain, [field]: randomUUID() } as Event) : event;
+}
+
+export function bytesOf(event: unknown): Uint8Array {
+  // A copy, because a reader may fill the same buffer again before this one is sent.
+  if (event instanceof Uint8Array) return Buffer.from(event);
+  const text = typeof event === 'string' ? event : jsonOf(event);
+  return Buffer.from(text);
+}
+
+/** `JSON.stringify`, but a bigint becomes a string, and a value that would silently vanish is an error. */
+export function jsonOf(value: unknown): string {
+  const text: string | undefined = JSON.stringify(value, (field, part: unknown) => {
+    if (typeof part === 'bigint') return String(part);
+    const lost = typeof part === 'number' ? !Number.isFinite(part) : part instanceof Map || part instanceof Set;
+    if (!lost) return part;
+    const what = typeof part === 'number' ? part : 'a Map or a Set';
+    throw new ValueError(`${field ? `the field ${JSON.stringify(field)}` : 'it'} is ${what}, which JSON cannot hold`);
+  });
+  if (text === undefined) throw new ValueError(`JSON cannot hold a value of type ${typeof value}`);
+  return text;
+}
+
+/** A field by its whole name, or else by a dotted path. */
+export function fieldOf(event: unknown, path: string): unknown {
+  return own(event, path) ?? path.split('.').reduce(own, event);
+}
+
+/** A value as a partition key that Kinesis takes, or undefined if it is missing. */
+export function partitionKeyOf(value: unknown): string | undefined {
+  if (isMissing(value)) return undefined;
+  if (typeof value === 'function' || value instanceof Promise) {
+    throw new ValueError('its partition key is a function or a promise, not a value');
+  }
+  let key = value instanceof Date ? value.toISOString() : typeof value === 'object' ? jsonOf(value) : String(value);
+  if (key.length > MAX_PARTITION_KEY_LENGTH) {
+    key = key.slice(0, MAX_PARTITION_KEY_LENGTH - MD5_HEX_LENGTH) + createHash('md5').update(key).digest('hex');
+  }
+  // Half a surrogate pair is no Unicode, and would fail the whole request.
+  return key.replace(/\p{Surrogate}/gu, '\ufffd');
+}
+
+function own(value: unknown, field: string): unknown {
+  const has = typeof value === 'object' && value !== null && Object.hasOwn(value, field);
+  return has ? (value as Record<string, unknown>)[field] : undefined;
+}
+
+function isMissing(value: unknown): boolean {
+  return value === undefined || value === null || value === '';
+}
