@@ -1,0 +1,87 @@
+import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { clientOptions } from '../aws/clients.ts';
+import { dynamoStore } from '../aws/dynamodb.ts';
+import { kinesisStream } from '../aws/kinesis.ts';
+import { sqsQueue } from '../aws/sqs.ts';
+import { stepFunctionsReplays } from '../aws/step-functions.ts';
+import { FormatError, ShardtallyError, UsageError } from '../errors.ts';
+import { systemClock } from '../ports/clock.ts';
+import type { Ports } from '../ports/ports.ts';
+import type { DeploymentFlags } from './flags.ts';
+import { STACK_TRIES } from './limits.ts';
+import { quoted } from './text.ts';
+
+/** What a `Tally` writes in its stack's outputs. */
+export interface Deployment {
+  name: string;
+  table: string;
+  /** ARNs, by source. */
+  streams: Record<string, string>;
+  stateMachine: string;
+  functions: { ingest: string; replay: string; sweep: string; reply?: string };
+  failures: string;
+  requests?: Record<string, string>;
+  replies?: string;
+  paused: boolean;
+}
+
+interface Marked {
+  /** The output's key, which tells apart two deployments of one pipeline. */
+  output: string;
+  format: unknown;
+  deployment: Deployment;
+}
+
+export async function findDeployment({ stack, pipeline }: DeploymentFlags): Promise<Deployment> {
+  const all = await markedOutputs(stack);
+  const chosen = all.filter(({ output, deployment }) => [undefined, output, deployment.name].includes(pipeline));
+  const [only] = chosen;
+  if (!only || chosen.length > 1) {
+    const isUnique = (name: string) => all.filter(({ deployment }) => deployment.name === name).length === 1;
+    const names = all.map(({ output, deployment: { name } }) => (isUnique(name) ? name : output));
+    const fault = only ? 'several pipelines' : `no pipeline ${quoted(pipeline ?? '')}`;
+    throw new UsageError(`the stack ${quoted(stack)} has ${fault}. Give --pipeline one of: ${names.join(', ')}.`);
+  }
+  if (only.format !== 1)
+    throw new FormatError(`the stack ${quoted(stack)} needs a newer shardtally. Upgrade this one.`);
+  return only.deployment;
+}
+
+async function markedOutputs(stack: string): Promise<Marked[]> {
+  const client = new CloudFormationClient({ ...clientOptions(), maxAttempts: STACK_TRIES });
+  const { Stacks } = await client.send(new DescribeStacksCommand({ StackName: stack })).catch(async (error) => {
+    if (!/does not exist/.test(error.message)) throw error;
+    const region = await client.config.region();
+    throw new ShardtallyError(
+      `there is no stack ${quoted(stack)} in ${region}. Check its name, AWS_REGION and AWS_PROFILE, or run "cdk deploy".`,
+    );
+  });
+  const marked = (Stacks?.[0]?.Outputs ?? []).flatMap(({ OutputKey = '', OutputValue = '' }) => {
+    try {
+      const { shardtally: format, ...deployment } = JSON.parse(OutputValue);
+      return format === undefined ? [] : [{ output: OutputKey, format, deployment }];
+    } catch {
+      return [];
+    }
+  });
+  if (marked.length > 0) return marked;
+  throw new ShardtallyError(
+    `the stack ${quoted(stack)} (${Stacks?.[0]?.StackStatus}) shows no Tally. Deploy one, or name the nested stack that has it.`,
+  );
+}
+
+/** The ledger's ports on a deployment, with the caller's own credentials. */
+export function portsOf(deployment: Deployment, report: Ports['report'] = () => {}): Ports {
+  const { table, streams, stateMachine, failures, requests, replies } = deployment;
+  const each = <Port>(addresses: Record<string, string>, open: (address: string) => Port) =>
+    Object.fromEntries(Object.entries(addresses).map(([name, address]) => [name, open(address)]));
+  return {
+    store: dynamoStore(table),
+    clock: systemClock,
+    streams: each(streams, kinesisStream),
+    replays: stepFunctionsReplays(stateMachine),
+    failures: sqsQueue(failures),
+    inquiries: requests && replies ? { requests: each(requests, sqsQueue), replyTo: replies } : undefined,
+    report,
+  };
+}

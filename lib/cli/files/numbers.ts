@@ -1,0 +1,40 @@
+export type DecimalMark = 'point' | 'comma';
+
+/**
+ * - `whole`: 1234. `spaced`: 1 234. Both read alike with either mark.
+ * - `point`: 2.55, 1,234.5 or 1,234,567. `comma`: 2,55 or 1.234,5. Only that mark can read them.
+ * - `dotted`: 1.234.567, which is a number with a decimal comma, or a version.
+ * - `eitherPoint`: 1.234. `eitherComma`: 1,234. The two marks give two values.
+ */
+export type NumberShape = 'whole' | 'spaced' | 'point' | 'comma' | 'dotted' | 'eitherPoint' | 'eitherComma';
+
+const SPACES = " \u00a0\u202f\u2009'’";
+
+// A leading zero makes it an identifier. The last kind of whole part is India's 12,34,567.
+const pattern = (mark: string, group: string) =>
+  new RegExp(
+    String.raw`^[+\-−]?(?:0|[1-9]\d*|(?=[${mark}])|[1-9]\d{0,2}([${group}${SPACES}])\d{3}(?:\1\d{3})*|[1-9]\d?(?:[${group}]\d\d)+[${group}]\d{3})(?:[${mark}]\d+)?(?:[eE][+-]?\d+)?$`,
+  );
+const PATTERNS = { point: pattern('.', ','), comma: pattern(',', '.') };
+const GROUPS = { point: new RegExp(`[,${SPACES}]`, 'g'), comma: new RegExp(`[.${SPACES}]`, 'g') };
+const WHOLE = /^[+\-−]?(?:0|[1-9]\d*)(?:[eE][+-]?\d+)?$/;
+const IP_ADDRESS = /^(?:(?:1?\d?\d|2[0-4]\d|25[0-5])(?:\.|$)){4}$/;
+
+export function numberShape(value: string): NumberShape | undefined {
+  if (WHOLE.test(value)) return 'whole';
+  const withPoint = PATTERNS.point.test(value);
+  const withComma = PATTERNS.comma.test(value);
+  if (withPoint && withComma) {
+    if (/[eE]/.test(value)) return value.includes(',') ? 'comma' : 'point';
+    return value.includes('.') ? 'eitherPoint' : value.includes(',') ? 'eitherComma' : 'spaced';
+  }
+  if (withPoint) return 'point';
+  if (!withComma || IP_ADDRESS.test(value)) return undefined;
+  return value.includes(',') ? 'comma' : 'dotted';
+}
+
+/** The same digits with a decimal point and no groups. A value that `mark` cannot read is left as it is. */
+export function plainNumber(value: string, mark: DecimalMark): string {
+  if (!PATTERNS[mark].test(value)) return value;
+  return value.replace(GROUPS[mark], '').replace(',', '.').replace('−', '-');
+}
