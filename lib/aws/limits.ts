@@ -54,10 +54,12 @@ export const MEMORY = 0.975;
 /** The same, after a slice in which one shard took over `UPSET` times the mean: the past no longer tells much. */
 export const MEMORY_AFTER_UPSET = 0.1;
 export const UPSET = 1.5;
+/** Plans for which that lasts, since the slice that shows an upset holds some of the old traffic too. */
+export const UPSET_PLANS = 3;
 /** The same, for choosing among a spread key's shards. It is short, so that no shard gets a long burst to catch up. */
-export const MEMORY_OF_SENT = 0.8;
+export const MEMORY_OF_SENT = 0.5;
 /** A key is hot from this part of the mean. A smaller one would not be worth its place in the table. */
-export const HOT_SHARE = 0.02;
+export const HOT_SHARE = 0.01;
 /** Keys leave a shard above the first multiple of the mean, and return only within the second, so that none flaps. */
 export const OVERLOADED = 1.05;
 export const CALM = 1.02;

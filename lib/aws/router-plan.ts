@@ -27,9 +27,11 @@ export function plan(hashed: readonly number[], keys: readonly KeyLoad[], maxKey
   for (const key of listed) pour(layout, key);
   settle(layout);
   for (const key of listed) relax(layout, key, mean);
+  for (const key of listed) untangle(layout, key, CALM * mean);
 
   const limit = Math.max(OVERLOADED * mean, mean + CHANCE * Math.sqrt(mean / 2));
-  const hot = keys.filter((key) => key.shards || key.load >= HOT_SHARE * mean).sort((a, b) => b.load - a.load);
+  const hotFrom = HOT_SHARE * mean + CHANCE * Math.sqrt(HOT_SHARE * mean);
+  const hot = keys.filter((key) => key.shards || key.load >= hotFrom).sort((a, b) => b.load - a.load);
   const beyondHelp = new Set<number>();
   // Each round relieves one shard by one key, or gives that shard up.
   for (let round = 0; round < hashed.length + maxKeys; round++) {
@@ -38,7 +40,7 @@ export function plan(hashed: readonly number[], keys: readonly KeyLoad[], maxKey
     const movable = hot.filter(
       (key) => shareOf(layout, key, busiest) > 0 && (key.shards || layout.shares.size < maxKeys),
     );
-    if (!relieve(layout, busiest, movable, limit)) beyondHelp.add(busiest);
+    if (!relieve(layout, busiest, movable, limit, CALM * mean)) beyondHelp.add(busiest);
     settle(layout);
   }
 }
@@ -52,8 +54,23 @@ function relax(layout: Layout, key: KeyLoad, mean: number): void {
   pour(layout, key);
 }
 
+/** Takes from a spread key the shard that it uses least, if the other spread keys can make room on the rest. */
+function untangle(layout: Layout, key: KeyLoad, calm: number): void {
+  const { shards = [] } = key;
+  if (shards.length < 2) return;
+  const before = { loads: [...layout.loads], shares: new Map(layout.shares) };
+  const [, ...rest] = shards.toSorted((a, b) => shareOf(layout, key, a) - shareOf(layout, key, b));
+  lift(layout, key);
+  key.shards = rest;
+  pour(layout, key);
+  settle(layout);
+  if (rest.every((shard) => loadOf(layout, shard) <= calm)) return;
+  key.shards = shards;
+  Object.assign(layout, before);
+}
+
 /** `keys` are those with load on the shard, heaviest first. False if none can help. */
-function relieve(layout: Layout, shard: number, keys: KeyLoad[], limit: number): boolean {
+function relieve(layout: Layout, shard: number, keys: KeyLoad[], limit: number, calm: number): boolean {
   const before = loadOf(layout, shard);
   const order = byLoad(layout, layout.loads.keys());
   const idlest = order[0] as number;
@@ -68,7 +85,7 @@ function relieve(layout: Layout, shard: number, keys: KeyLoad[], limit: number):
   const held = key.shards ?? [key.home];
   lift(layout, key);
   const others = order.filter((other) => !held.includes(other));
-  key.shards = fits ? [idlest] : fewest(layout, [...held, ...others], key.load, limit);
+  key.shards = fits ? [idlest] : fewest(layout, [...held, ...others], key.load, calm);
   pour(layout, key);
   return loadOf(layout, shard) < before;
 }

@@ -9,6 +9,7 @@ import {
   MEMORY_OF_SENT,
   SLICE_PER_SHARD,
   UPSET,
+  UPSET_PLANS,
 } from './limits.ts';
 import { type KeyLoad, plan } from './router-plan.ts';
 
@@ -57,11 +58,13 @@ export function createRouter(shards: readonly ShardRange[], maxKeys = MAX_HOT_KE
   let targets = targetsOf(shards);
   let slice = FIRST_SLICE;
   let routed = 0;
+  let plansSinceUpset = Infinity;
 
   function endSlice(): void {
     const mean = routed / targets.length;
     const upset = targets.some(({ sentRecently }) => sentRecently > UPSET * mean + CHANCE * Math.sqrt(mean));
-    const memory = upset ? MEMORY_AFTER_UPSET : MEMORY;
+    plansSinceUpset = upset ? 0 : plansSinceUpset + 1;
+    const memory = plansSinceUpset < UPSET_PLANS ? MEMORY_AFTER_UPSET : MEMORY;
     let total = 0;
     for (const target of targets) {
       target.hashed = target.hashed * memory + target.hashedRecently;
