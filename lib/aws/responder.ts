@@ -2,6 +2,7 @@ import type { SQSClient } from '@aws-sdk/client-sqs';
 import pMap from 'p-map';
 import { messageOf, UsageError, ValueError } from '../errors.ts';
 import { LOOKUP_TIMEOUT } from '../limits.ts';
+import type { LookupKey } from '../pipeline/definition.ts';
 import { type Clock, systemClock } from '../ports/clock.ts';
 import { retry } from '../ports/retry.ts';
 import { ANSWER_CONCURRENCY, LINGER, MAX_BATCH_BYTES, MAX_BATCH_MESSAGES } from './limits.ts';
@@ -9,7 +10,7 @@ import { jsonOf } from './producer-encode.ts';
 import { sqsClient, sqsQueue } from './sqs.ts';
 
 /** A message on a lookup's request queue. */
-export interface InquiryRequest<Key = string> {
+export interface InquiryRequest<Key = LookupKey> {
   id: string;
   pipeline: string;
   source: string;
@@ -19,7 +20,7 @@ export interface InquiryRequest<Key = string> {
   replyTo: string;
 }
 
-export interface ResponderOptions<Key = string> {
+export interface ResponderOptions<Key = LookupKey> {
   /** Gives any JSON value, or null or undefined for "not found". It may be asked the same thing more than once. */
   answer(key: Key, request: InquiryRequest<Key>): unknown;
   /**
@@ -51,7 +52,7 @@ interface Reply {
 }
 
 /** Makes the handler that answers a lookup with `queue: true`. */
-export function createResponder<Key = string>(options: ResponderOptions<Key>): Responder {
+export function createResponder<Key = LookupKey>(options: ResponderOptions<Key>): Responder {
   return responderOn(systemClock, options);
 }
 

@@ -78,7 +78,7 @@ export class MemoryStream implements Stream {
   }
 
   async shards(): Promise<Shard[]> {
-    return this.list();
+    return this.list().map(({ id, parents, closed }) => ({ id, parents, closed }));
   }
 
   async open(shard: string, position: Position): Promise<string | undefined> {
