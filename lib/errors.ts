@@ -33,6 +33,8 @@ export class SendError<Event = unknown> extends ShardtallyError {
   override name = 'SendError';
   /** Each event that is not known to be on the stream, with its place in the input. */
   readonly failed: readonly { index: number; event: Event; reason: string }[];
+  /** Set if `send` stopped reading its input: no event from this index on was read or sent. */
+  declare readonly unreadFrom?: number;
 
   constructor(message: string, failed: SendError<Event>['failed']) {
     super(message);

@@ -6,7 +6,7 @@ export type Duration = string;
 export type WindowDefinition =
   | Duration
   | { size: Duration; every: Duration }
-  | { calendar: 'day' | 'week' | 'month'; /** An IANA name. @default 'UTC' */ timeZone?: string };
+  | { calendar: 'day' | 'week' | 'month' /** An IANA name. @default 'UTC' */; timeZone?: string };
 
 /** A field of an event that no schema describes. */
 // biome-ignore lint/suspicious/noExplicitAny: without a schema, selectors must be free to use fields as they are
@@ -27,6 +27,87 @@ export interface Context<Answers = Record<string, Untyped>> {
 
 /** A field's name, a dotted path, or a function. */
 export type Selector<Event, C = Context, Value = unknown> =
-  | (keyof Event & string)
-  | `${keyof Event & string}.${string}`
-  | ((event: Event, context: C) => Value);
+  (keyof Event & string) | `${keyof Event & string}.${string}` | ((event: Event, context: C) => Value);
+
+/** One selector, or a list of them. */
+export type Selectors<Event, C = Context> = Selector<Event, C> | readonly Selector<Event, C>[];
+
+/** A lookup's key: a string, or a list of strings if `key` selects a list. */
+export type LookupKey = string | string[];
+
+/** The answer for each key that was found. In an object, a list key is written as `JSON.stringify(key)`. */
+export type LookupAnswers<Answer> = ReadonlyMap<unknown, Answer> | Readonly<Record<string, Answer>>;
+
+export type Fetch<Answer = unknown> = (keys: Untyped[]) => LookupAnswers<Answer> | Promise<LookupAnswers<Answer>>;
+
+export interface LookupDefinition<Event, Answer> {
+  key: Selectors<Event, Omit<Context, 'lookups'>>;
+  fetch?: Fetch<Answer>;
+  /** Ask over SQS, in place of `fetch`. */
+  queue?: true;
+  /** How long a call of `fetch` may take, or a play waits for replies. @default '10s', or '3s' with `queue` */
+  timeout?: Duration;
+  /** Keys in one call of `fetch`. @default 100 */
+  maxKeys?: number;
+}
+
+export type Answered<Answers> = Context<{
+  [Name in keyof Answers]: unknown extends Answers[Name] ? Untyped : Answers[Name] | undefined;
+}>;
+
+export interface SourceDefinition<Event = JsonEvent, Answers = Record<string, unknown>> {
+  /** Any Standard Schema. An event that fails it is parked. @default any JSON object */
+  schema?: StandardSchemaV1<unknown, Event>;
+  /** Turns a payload, after KPL and gzip are undone, into events. @default JSON or JSON Lines */
+  decode?: (bytes: Buffer) => unknown;
+  /** ISO 8601, a `Date` or epoch milliseconds. @default arrival in Kinesis */
+  time?: Selector<NoInfer<Event>, Answered<NoInfer<Answers>>>;
+  /** Events with the same ID count once. */
+  id?: Selectors<NoInfer<Event>, Answered<NoInfer<Answers>>>;
+  /** How long an ID is remembered, at least. @default '7d' */
+  idWithin?: Duration;
+  lookups?: { [Name in keyof Answers]: LookupDefinition<NoInfer<Event>, Answers[Name]> };
+}
+
+export type MetricType =
+  'count' | 'sum' | 'min' | 'max' | 'avg' | 'first' | 'last' | 'distinct' | 'approxDistinct' | 'quantile';
+
+interface Measure<Event, C> {
+  type: MetricType;
+  /** The value. An event without one is skipped. */
+  of?: Selector<Event, C>;
+  by?: Selectors<Event, C>;
+  where?: (event: Event, context: C) => unknown;
+  /** For `quantile`: from 0 to 1. */
+  q?: number;
+  window?: WindowDefinition;
+  /** How long a window is kept after its end. @default for ever */
+  retain?: Duration;
+  /** Raise it to start afresh after changing what the metric means. @default 1 */
+  version?: number;
+}
+
+/** With `each`, the other selectors see an item of the list, and the event as `context.parent`. */
+export type MetricDefinition<Event = JsonEvent, C = Context> =
+  (Measure<Event, C> & { each?: undefined }) | (Measure<Untyped, C & { parent: Event }> & { each: Selector<Event, C> });
+
+export interface FinalRow {
+  /** The same at every call with this row. */
+  id: string;
+  metric: string;
+  key: (string | null)[];
+  window: string;
+  value: string;
+}
+
+export interface FinalCall {
+  metric: string;
+  /** The window's start. */
+  window: string;
+  /** True on the last call for this metric and window. */
+  complete: boolean;
+  /** Events that still wait for a redrive, in the whole pipeline. */
+  parked: number;
+}
+
+export type OnFinal = (rows: FinalRow[], call: FinalCall) => unknown;

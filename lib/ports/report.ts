@@ -20,9 +20,11 @@ export interface Health {
   parked: number;
   /** Lanes that lost records, or may have, in the last day. */
   lossyLanes: number;
+  /** Steps of this sweep that failed, such as a call of `onFinal`. The next sweep repeats them. */
+  postponed: number;
 }
 
-/** Something worth a log line. None holds a payload, a key, or an error's text from a selector. */
+/** Something worth a log line. None holds a payload, or the reason why an event was parked, which can quote one. */
 export type Report =
   | ({ type: 'committed'; batch: string; records: number; by: 'ingest' | 'replay' } & Counts)
   | { type: 'redelivered'; lane: string; records: number }

@@ -1,0 +1,93 @@
+import { UnavailableError } from '../errors.ts';
+import { GAP_PART_BYTES, GAP_PART_RECORDS } from '../limits.ts';
+import { retry } from '../ports/retry.ts';
+import type { Key, Write } from '../ports/store.ts';
+import { fresh } from '../ports/table.ts';
+import { compareSequences, type StreamRecord } from '../records/record.ts';
+import { arrivedBefore } from './cursor.ts';
+import { openWork } from './defer.ts';
+import { shardOf } from './lanes.ts';
+import { type Services, streamOf } from './ledger.ts';
+import { gapManifest, hasRecords, type Mark, type RangeManifest } from './manifest.ts';
+import { PATIENT, readShard } from './shard-reader.ts';
+
+/** A fact: the part of a gap that follows one record. Whoever puts it first decides the part's bounds. */
+export type GapPart = Pick<RangeManifest, 'first' | 'last'>;
+
+const RECORDS_PER_PAGE = 1000;
+
+export function gapKey(lane: string, epoch: number, after: Mark | null): Key {
+  return { pk: `gap#${lane}`, sk: `${epoch}#${after?.sequence ?? 'start'}` };
+}
+
+export function gapWrite({ lane, epoch, after, first, last }: RangeManifest): Write {
+  return fresh(gapKey(lane, epoch, after), { first, last } satisfies GapPart);
+}
+
+/** One batch's worth of the records that follow `after` and are `wanted`, in the stream that was made at `epoch`. */
+export async function readOn(
+  services: Services,
+  lane: string,
+  epoch: number,
+  after: Mark | null,
+  wanted: (record: StreamRecord) => boolean,
+) {
+  const { clock } = services;
+  const stream = streamOf(services, lane);
+  const read = { clock, stream, shard: shardOf(lane), limit: RECORDS_PER_PAGE, patience: PATIENT };
+  const records: StreamRecord[] = [];
+  let bytes = 0;
+  pages: for await (const page of readShard(read, after ? { after: after.sequence } : 'oldest')) {
+    for (const record of page) {
+      if (!wanted(record)) break pages;
+      bytes += record.data.length;
+      if (records.push(record) >= GAP_PART_RECORDS || bytes >= GAP_PART_BYTES) break pages;
+    }
+  }
+  if ((await retry(clock, () => stream.describe())).createdAt !== epoch) {
+    throw new UnavailableError(`the stream of ${lane} was made anew while it was being read`);
+  }
+  return records;
+}
+
+/**
+ * Opens work for every record between a batch's `after` and its `first`. The parts form a chain, each
+ * starting after the one before, so racing and repeated calls cover each record once.
+ * It returns the chain, or `full` if the lane has no room for more work just now.
+ */
+export async function fillGap(services: Services, batch: RangeManifest, epoch: number): Promise<GapPart[] | 'full'> {
+  const { table } = services;
+  const { lane, first } = batch;
+  const chain: GapPart[] = [];
+  if (arrivedBefore(batch.last.arrivedAt, epoch)) return chain;
+  let after = batch.after && !arrivedBefore(batch.after.arrivedAt, epoch) ? batch.after : null;
+  // Each turn moves past a part of at least one record, or finds that someone else has just made one.
+  for (;;) {
+    const key = gapKey(lane, epoch, after);
+    const fact = await table.get(key);
+    if (fact) {
+      const part: GapPart = JSON.parse(fact.body);
+      chain.push(part);
+      after = part.last;
+      continue;
+    }
+    const records = await readOn(
+      services,
+      lane,
+      epoch,
+      after,
+      ({ sequence }) => compareSequences(sequence, first.sequence) < 0,
+    );
+    if (!hasRecords(records)) return chain;
+    let trimmed = false;
+    const outcome = await openWork(services, lane, async (cursor) => {
+      // Below the floor, the chain's facts may be gone, and the manifest may be an orphan with bounds of its own.
+      trimmed = batch.number < cursor.floor;
+      if (trimmed || (await table.get(key))) return undefined;
+      const manifest = gapManifest(cursor, records, epoch, after, table.clock);
+      return { manifest, claim: gapWrite(manifest) };
+    });
+    if (outcome === 'full') return outcome;
+    if (trimmed) return chain;
+  }
+}

@@ -1,0 +1,135 @@
+import { DefinitionError, FormatError, UnavailableError } from '../errors.ts';
+import { BUCKETS, MAX_SERIES } from '../limits.ts';
+import type { Pipeline } from '../pipeline/compile.ts';
+import type { SeriesShape } from '../pipeline/metric.ts';
+import { AGAIN, persist } from '../ports/retry.ts';
+import type { Item, Write } from '../ports/store.ts';
+import { swapped, type Table } from '../ports/table.ts';
+
+/** The version of everything in a table and in a snapshot. docs/format.md describes it. */
+export const FORMAT = 1;
+
+export interface Series extends SeriesShape {
+  since: number;
+  /** False once the deployed definition no longer has it. Its cells stay. */
+  current: boolean;
+  /** `onFinal` has had every row whose key is at or before this. */
+  sent: string | null;
+  /** Windows that start before `expired` are gone for readers; before `purged`, deleted. */
+  expired: number | null;
+  purged: number | null;
+}
+
+export interface PipelineItem {
+  version: number;
+  format: number;
+  /** The pipeline's name when the table was first used. Final rows' IDs come from it, so it never changes. */
+  name: string;
+  buckets: number;
+  series: Series[];
+  lateness: number | null;
+  lanes: string[];
+  /** Goes up whenever a lane is listed or retired, so that a read can tell that it saw them all. */
+  generation: number;
+  /** Windows that end by this are final. */
+  published: number | null;
+  /** Set by a restore, and cleared when the pipeline first runs after it. */
+  restore: { checksum: string; done: boolean } | null;
+}
+
+export const PIPELINE_KEY = { pk: 'pipeline', sk: 'pipeline' };
+
+export function checkFormat(format: unknown, what: string): void {
+  if (format === FORMAT) return;
+  throw new FormatError(
+    `${what} has format version ${String(format)}, and this shardtally reads version ${FORMAT}. Upgrade shardtally.`,
+  );
+}
+
+export function decodePipelineItem(item: Item, what: string): PipelineItem {
+  const stored: PipelineItem = { ...JSON.parse(item.body), version: item.version };
+  checkFormat(stored.format, what);
+  return stored;
+}
+
+/** Undefined until the pipeline has first run. Every use of a table starts here, and so meets these checks. */
+export async function loadPipelineItem(table: Table): Promise<PipelineItem | undefined> {
+  const item = await table.get(PIPELINE_KEY);
+  const stored = item && decodePipelineItem(item, `the table ${table.name}`);
+  if (stored?.restore?.done === false) {
+    throw new UnavailableError(`the table ${table.name} is being restored. If the restore died, run it again.`);
+  }
+  return stored;
+}
+
+export async function requirePipelineItem(table: Table): Promise<PipelineItem> {
+  const stored = await loadPipelineItem(table);
+  if (!stored)
+    throw new UnavailableError(`the pipeline of table ${table.name} has not run yet. Try again in a minute.`);
+  return stored;
+}
+
+/** The compare-and-swap from `stored` to a changed copy of it. */
+export function pipelineWrite(stored: PipelineItem, changes: Partial<PipelineItem>): Write {
+  const { version, ...body } = { ...stored, ...changes };
+  return swapped(PIPELINE_KEY, stored.version + 1, body);
+}
+
+/** Applies `change` to the latest item, until the swap holds or it asks for none. */
+export function changePipelineItem(
+  table: Table,
+  change: (stored: PipelineItem) => Partial<PipelineItem> | undefined,
+  absent?: PipelineItem,
+): Promise<PipelineItem> {
+  return persist(table.clock, 'update the pipeline item', async () => {
+    const stored = absent ? ((await loadPipelineItem(table)) ?? absent) : await requirePipelineItem(table);
+    const changes = change(stored);
+    if (!changes) return stored;
+    return (await table.put(pipelineWrite(stored, changes)))
+      ? { ...stored, ...changes, version: stored.version + 1 }
+      : AGAIN;
+  });
+}
+
+export function changeSeries(table: Table, id: string, change: (series: Series) => Partial<Series> | undefined) {
+  return changePipelineItem(table, (stored) => {
+    const old = stored.series.find((series) => series.id === id);
+    const changes = old && change(old);
+    return changes && { series: stored.series.map((series) => (series === old ? { ...series, ...changes } : series)) };
+  });
+}
+
+function seriesOf(stored: Series[], pipeline: Pipeline, now: number): Series[] {
+  const all = new Map(stored.map((series) => [series.id, { ...series, current: false }]));
+  for (const { series: shape } of pipeline.metrics) {
+    const old = all.get(shape.id) ?? { ...shape, since: now, current: true, sent: null, expired: null, purged: null };
+    all.set(shape.id, { ...old, ...shape, current: true });
+  }
+  if (all.size > MAX_SERIES) {
+    throw new DefinitionError(`a table holds ${MAX_SERIES} series, past ones included, and this definition adds more`);
+  }
+  return [...all.values()];
+}
+
+/** Makes the item say what the definition does. No batch commits a series before this has listed it. */
+export function register(table: Table, pipeline: Pipeline): Promise<PipelineItem> {
+  const change = (stored: PipelineItem) => {
+    const series = seriesOf(stored.series, pipeline, table.clock.now());
+    const lateness = pipeline.lateness ?? null;
+    const same =
+      !stored.restore && lateness === stored.lateness && JSON.stringify(series) === JSON.stringify(stored.series);
+    return same ? undefined : { series, lateness, restore: null };
+  };
+  return changePipelineItem(table, change, {
+    version: 0,
+    format: FORMAT,
+    name: pipeline.name,
+    buckets: BUCKETS,
+    series: [],
+    lateness: null,
+    lanes: [],
+    generation: 0,
+    published: null,
+    restore: null,
+  });
+}

@@ -1,0 +1,132 @@
+import { DefinitionError, UsageError } from '../errors.ts';
+import { MAX_SERIES } from '../limits.ts';
+import type { Fetch, OnFinal } from './definition.ts';
+import { compileJoin, type Join } from './join.ts';
+import { shortHash } from './keys.ts';
+import { compileMetric, type Metric } from './metric.ts';
+import { checkOptions, durationOption, namedEntries, type Options } from './options.ts';
+import { type FieldUse, isObject } from './selectors.ts';
+import { compileSource, SOURCE_OPTIONS, type Source } from './source.ts';
+
+/** A checked definition, with every selector made a function. */
+export interface Pipeline {
+  name: string;
+  /** Tells this code from other versions of it, so that `verify` knows which batches it can plan again. */
+  hash: string;
+  lateness?: number;
+  onFinal?: OnFinal;
+  sources: Record<string, Source>;
+  joins: Join[];
+  metrics: Metric[];
+  fields: FieldUse[];
+}
+
+/** The name of the one source of a pipeline without `sources`. */
+export const DEFAULT_SOURCE = 'default';
+
+const OWNER = 'the pipeline';
+const OPTIONS = ['name', ...SOURCE_OPTIONS, 'sources', 'joins', 'metrics', 'lateness', 'onFinal'];
+
+function compileSources(options: Options, uses: FieldUse[]): Source[] {
+  if (options.sources === undefined) return [compileSource(DEFAULT_SOURCE, options, OWNER, uses)];
+  const misplaced = SOURCE_OPTIONS.find((option) => options[option] !== undefined);
+  if (misplaced) throw new DefinitionError(`with "sources", put "${misplaced}" inside each source that needs it`);
+  const sources = namedEntries(options.sources, 'sources').map(([name, source]) => {
+    const owner = `source "${name}"`;
+    return compileSource(name, checkOptions(source, owner, SOURCE_OPTIONS), owner, uses);
+  });
+  if (sources.length === 0) throw new DefinitionError('"sources" is empty');
+  return sources;
+}
+
+/** `from` may be left out where there is only one source. */
+function resolve<T extends { name: string }>(from: unknown, owner: string, sources: T[], joins: T[] = []): T {
+  const choices = [...sources, ...joins];
+  const chosen = from === undefined && sources.length === 1 ? sources[0] : choices.find(({ name }) => name === from);
+  if (chosen) return chosen;
+  const fault = from === undefined ? 'needs "from"' : `reads from the unknown "${String(from)}"`;
+  throw new DefinitionError(`${owner} ${fault}. Choose one of: ${choices.map(({ name }) => name).join(', ')}.`);
+}
+
+function checkOnFinal(options: Options, metrics: Metric[]): OnFinal | undefined {
+  if (options.onFinal === undefined) return undefined;
+  if (typeof options.onFinal !== 'function') throw new DefinitionError('"onFinal" must be a function');
+  if (options.lateness === undefined || !metrics.some(({ series }) => series.window)) {
+    throw new DefinitionError('"onFinal" would never be called: it needs "lateness" and a metric with a "window"');
+  }
+  return options.onFinal as OnFinal;
+}
+
+/** Without a bundle to hash, the text of the options will do. It cannot see into a schema or a closure. */
+function textHash(options: Options): string {
+  const text = JSON.stringify(options, (key, value) => {
+    if (typeof value === 'function') return String(value);
+    return key === 'schema' && isObject(value) && '~standard' in value ? 'schema' : value;
+  });
+  return shortHash(text, 12);
+}
+
+export function compile(definition: unknown, { hash }: { hash?: string } = {}): Pipeline {
+  const options = checkOptions(definition, OWNER, OPTIONS);
+  const { name = 'pipeline' } = options;
+  if (typeof name !== 'string' || !/^\P{C}{1,100}$/u.test(name)) {
+    throw new DefinitionError('the pipeline\'s "name" must be 1 to 100 printable characters');
+  }
+  const fields: FieldUse[] = [];
+  const sources = compileSources(options, fields);
+  const joins = namedEntries(options.joins, 'joins').map(([join, value]) => compileJoin(join, value, fields));
+  for (const join of joins) {
+    if (sources.some((source) => source.name === join.name)) {
+      throw new DefinitionError(`"${join.name}" names both a source and a join`);
+    }
+    for (const side of join.sides)
+      resolve(side.from, `the ${side.side} side of join "${join.name}"`, sources).sides.push(side);
+  }
+  const entries = isObject(options.metrics) ? Object.entries(options.metrics) : [];
+  if (entries.length === 0 || entries.length > MAX_SERIES) {
+    throw new DefinitionError(`the pipeline needs 1 to ${MAX_SERIES} "metrics", such as { orders: { type: 'count' } }`);
+  }
+  const metrics = entries.map(([metric, value]) => compileMetric(metric, value, fields));
+  for (const metric of metrics) {
+    resolve<Source | Join>(metric.from, `metric ${JSON.stringify(metric.name)}`, sources, joins).metrics.push(metric);
+  }
+  return {
+    name,
+    hash: hash ?? textHash(options),
+    lateness: durationOption(options, 'lateness', OWNER),
+    onFinal: checkOnFinal(options, metrics),
+    sources: Object.fromEntries(sources.map((source) => [source.name, source])),
+    joins,
+    metrics,
+    fields,
+  };
+}
+
+/** After a run: the message for a field that was asked of some events and found in none. */
+export function unknownField(pipeline: Pipeline): string | undefined {
+  const use = pipeline.fields.find(({ found, misses }) => !found && misses > 0);
+  if (!use) return undefined;
+  const fields = [...use.instead].join(', ') || 'none';
+  return `${use.owner} reads the field ${JSON.stringify(use.path)}, which no event has. Fields: ${fields}.`;
+}
+
+/** A copy of a definition in which `standIns` answer the lookups that they name, in place of a `fetch` or a queue. */
+export function withLookups<Definition>(definition: Definition, standIns: Record<string, Fetch>): Definition {
+  const names = Object.values(compile(definition).sources).flatMap(({ lookups }) => lookups.map(({ name }) => name));
+  const unknown = Object.keys(standIns).find((name) => !names.includes(name));
+  if (unknown !== undefined) {
+    throw new UsageError(
+      `the pipeline has no lookup ${JSON.stringify(unknown)}. Lookups: ${names.join(', ') || 'none'}.`,
+    );
+  }
+  const mapped = (entries: unknown, change: (value: Options, name: string) => Options) =>
+    entries && Object.fromEntries(Object.entries(entries).map(([name, value]) => [name, change(value, name)]));
+  const replaced = (source: Options) => ({
+    ...source,
+    lookups: mapped(source.lookups, (lookup, name) =>
+      Object.hasOwn(standIns, name) ? { ...lookup, queue: undefined, fetch: standIns[name] } : lookup,
+    ),
+  });
+  const options = definition as Options;
+  return { ...replaced(options), sources: mapped(options.sources, replaced) } as Definition;
+}

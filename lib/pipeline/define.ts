@@ -1,0 +1,93 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { compile } from './compile.ts';
+import type {
+  Answered,
+  Context,
+  Duration,
+  JsonEvent,
+  MetricDefinition,
+  OnFinal,
+  Selectors,
+  SourceDefinition,
+} from './definition.ts';
+
+// Inference holds only with one signature, a plain union for `metrics`, and a join's two sides inferred apart.
+
+type Known<Event> = unknown extends Event ? JsonEvent : Event;
+
+declare const types: unique symbol;
+
+/** A source whose lookups' types are known. The property exists only for the compiler. */
+export interface TypedSource<Event, Answers> {
+  readonly [types]: { answers: Answers };
+  readonly schema?: StandardSchemaV1<unknown, Event>;
+}
+
+/** The types of the source that `From` names, or of the pipeline's only one. */
+type EventAt<From, Events, Event> = From extends keyof Events ? Known<Events[From]> : Event;
+type ContextAt<From, Typed, Fallback> = From extends keyof Typed
+  ? unknown extends Typed[From]
+    ? Context
+    : Answered<Typed[From]>
+  : Fallback;
+
+interface SideDefinition<From, Events, Event, Typed, C> {
+  /** The source, where there are several. */
+  from?: From & keyof NoInfer<Events>;
+  key: NoInfer<Selectors<EventAt<From, Events, Event>, ContextAt<From, Typed, C>>>;
+  where?: NoInfer<(event: EventAt<From, Events, Event>, context: ContextAt<From, Typed, C>) => unknown>;
+}
+
+type Metrics<Event, C, Events, Typed, Left, Right> =
+  | (MetricDefinition<[keyof Events] extends [never] ? Event : Known<Events[keyof Events]>, C> & { from?: undefined })
+  | {
+      [From in keyof Events]: MetricDefinition<Known<Events[From]>, ContextAt<From, Typed, C>> & { from: From };
+    }[keyof Events]
+  | {
+      [Join in keyof Left & keyof Right]: MetricDefinition<
+        { left: EventAt<Left[Join], Events, Event>; right: EventAt<Right[Join], Events, Event> },
+        ContextAt<Left[Join], Typed, C>
+      > & { from: Join };
+    }[keyof Left & keyof Right];
+
+export interface PipelineDefinition<Event, Answers, Events, Typed, Left, Right, Names extends string>
+  extends SourceDefinition<Event, Answers> {
+  /** For people: it names the pipeline in logs and commands, and no resource. */
+  name?: string;
+  /** How long a window waits for its events. @default windows never close */
+  lateness?: Duration;
+  sources?: { [Name in keyof Events]: SourceDefinition<Events[Name]> } & {
+    [Name in keyof Typed]: { readonly [types]?: { answers: Typed[Name] } };
+  };
+  joins?: { [Name in keyof Left]: { left: SideDefinition<Left[Name], Events, Event, Typed, Answered<Answers>> } } & {
+    [Name in keyof Right]: { right: SideDefinition<Right[Name], Events, Event, Typed, Answered<Answers>> };
+  };
+  metrics: Record<Names, NoInfer<Metrics<Event, Answered<Answers>, Events, Typed, Left, Right>>>;
+  /** Gets each final row at least once. It is called again if it throws. */
+  onFinal?: OnFinal;
+}
+
+type None = Record<never, never>;
+
+/** Checks a definition, infers its types, and returns it unchanged. */
+export function definePipeline<
+  Names extends string,
+  Event = JsonEvent,
+  Answers = Record<string, unknown>,
+  Events = None,
+  Typed = None,
+  const Left = None,
+  const Right = None,
+>(
+  definition: PipelineDefinition<Event, Answers, Events, Typed, Left, Right, Names>,
+): PipelineDefinition<Event, Answers, Events, Typed, Left, Right, Names> {
+  compile(definition);
+  return definition;
+}
+
+/** Returns a source unchanged. Wrapping one in this gives its lookups their types. */
+export function defineSource<Event = JsonEvent, Answers = Record<string, unknown>>(
+  source: SourceDefinition<Event, Answers>,
+): TypedSource<Event, Answers> {
+  return source as TypedSource<Event, Answers>;
+}

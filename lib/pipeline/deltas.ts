@@ -1,0 +1,71 @@
+import type { Aggregate, Json } from '../aggregates/aggregate.ts';
+import { aggregates } from '../aggregates/index.ts';
+import type { KeyParts } from './keys.ts';
+import type { Measurement } from './measure.ts';
+import type { Metric } from './metric.ts';
+import { type Span, windowsOf } from './windows.ts';
+
+/** What a batch adds to one window of one series. For an exact `distinct`, a state is a list of encoded members. */
+export interface WindowDeltas {
+  series: string;
+  span: Span | null;
+  states: [key: KeyParts, state: Json][];
+}
+
+type Gatherer = Pick<Aggregate, 'empty' | 'add' | 'encode'>;
+
+const members: Gatherer = {
+  empty: () => new Set<string>(),
+  add: (state, member) => (state as Set<unknown>).add(member),
+  encode: (state) => [...(state as Set<string>)].sort(),
+};
+
+interface OpenWindow {
+  span: Span | null;
+  gatherer: Gatherer;
+  slots: Map<unknown, { key: KeyParts; state: unknown }>;
+}
+
+/** A batch's measurements so far, by metric and by the start of the window. */
+export type Sums = Map<Metric, Map<number | undefined, OpenWindow>>;
+
+const ALL_TIME = [null] as const;
+
+export function addAll(sums: Sums, measurements: Measurement[], time: number): void {
+  for (const { metric, key, value } of measurements) {
+    let windows = sums.get(metric);
+    if (!windows) {
+      windows = new Map();
+      sums.set(metric, windows);
+    }
+    const name = key.length > 1 ? JSON.stringify(key) : key[0];
+    for (const span of metric.series.window ? windowsOf(metric.series.window, time) : ALL_TIME) {
+      let window = windows.get(span?.start);
+      if (!window) {
+        window = { span, gatherer: metric.type === 'distinct' ? members : aggregates[metric.type], slots: new Map() };
+        windows.set(span?.start, window);
+      }
+      const { gatherer, slots } = window;
+      const slot = slots.get(name);
+      if (slot) slot.state = gatherer.add(slot.state, value);
+      else slots.set(name, { key, state: gatherer.add(gatherer.empty(), value) });
+    }
+  }
+}
+
+/** The deltas, and how many cells they touch. */
+export function deltasOf(sums: Sums): { deltas: WindowDeltas[]; cells: number } {
+  const deltas: WindowDeltas[] = [];
+  let cells = 0;
+  for (const [metric, windows] of sums) {
+    for (const { span, gatherer, slots } of windows.values()) {
+      const states: WindowDeltas['states'] = [];
+      for (const { key, state } of slots.values()) {
+        states.push([key, gatherer.encode(state)]);
+        cells += gatherer === members ? (state as Set<string>).size : 1;
+      }
+      deltas.push({ series: metric.series.id, span: span && { start: span.start, end: span.end }, states });
+    }
+  }
+  return { deltas, cells };
+}

@@ -1,0 +1,36 @@
+import type { Metric } from './metric.ts';
+import { checkOptions } from './options.ts';
+import { checkFunction, compileKey, type FieldUse, type Select, type SelectKey } from './selectors.ts';
+
+export type Side = 'left' | 'right';
+
+export interface JoinSide {
+  join: string;
+  side: Side;
+  from: unknown;
+  key: SelectKey;
+  where?: Select;
+}
+
+export interface Join {
+  name: string;
+  sides: JoinSide[];
+  /** The metrics that read its pairs. */
+  metrics: Metric[];
+}
+
+export function compileJoin(name: string, definition: unknown, uses: FieldUse[]): Join {
+  const join = checkOptions(definition, `join "${name}"`, ['left', 'right']);
+  const sides = (['left', 'right'] as const).map((side): JoinSide => {
+    const owner = `the ${side} side of join "${name}"`;
+    const options = checkOptions(join[side], owner, ['from', 'key', 'where']);
+    return {
+      join: name,
+      side,
+      from: options.from,
+      key: compileKey(options.key, owner, 'key', uses),
+      where: options.where === undefined ? undefined : checkFunction(options.where, `${owner}: "where"`),
+    };
+  });
+  return { name, sides, metrics: [] };
+}

@@ -1,0 +1,43 @@
+import { hash } from 'node:crypto';
+
+/** A metric's key. */
+export type KeyParts = (string | null)[];
+
+/** The first `length` characters of a SHA-256, six bits each: letters, digits, `-` and `_`. */
+export function shortHash(data: string | Uint8Array, length: number): string {
+  return hash('sha256', data, 'base64url').slice(0, length);
+}
+
+const LONGEST_PART = 100;
+const HASH_LENGTH = 27;
+
+function escapeCharacter(character: string): string {
+  const code = character.charCodeAt(0);
+  return code < 0x28 ? `'${code.toString(16).padStart(2, '0')}` : `~${code.toString(16).padStart(4, '0')}`;
+}
+
+/**
+ * Users' text as printable ASCII without `#`, so that no two texts meet and their order is kept.
+ * A long one ends in 162 bits of its hash. `!` and `&` cannot come out of the escaping.
+ */
+export function encodePart(part: string | null): string {
+  if (part === null) return '!';
+  const text = part.replace(/[^(-}]/g, escapeCharacter);
+  if (text.length <= LONGEST_PART) return text;
+  return `${text.slice(0, LONGEST_PART - HASH_LENGTH - 1)}&${shortHash(text, HASH_LENGTH)}`;
+}
+
+/** Each part ends in `#`, so a key's prefix encodes to a prefix. */
+export function encodeKey(parts: readonly (string | null)[]): string {
+  let encoded = '';
+  for (const part of parts) encoded += `${encodePart(part)}#`;
+  return encoded;
+}
+
+/** Appended to a prefix, this sorts after every encoded key that starts with it. */
+export const AFTER_ALL = '~~';
+
+/** A counter as text that sorts as the number does. */
+export function padded(number: number): string {
+  return String(number).padStart(12, '0');
+}

@@ -1,0 +1,80 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { aggregates } from '../aggregates/index.ts';
+import { textOf } from '../aggregates/text.ts';
+import { messageOf, ValueError } from '../errors.ts';
+import { MAX_CLOCK_AHEAD } from '../limits.ts';
+import type { Context } from './definition.ts';
+import { encodePart, type KeyParts } from './keys.ts';
+import type { Metric } from './metric.ts';
+import { checkKeyLength, isMissing } from './selectors.ts';
+import type { Source } from './source.ts';
+import { parseTime } from './time.ts';
+
+/** What one event gives to one metric. It has passed every check, so adding it cannot fail. */
+export interface Measurement {
+  metric: Metric;
+  key: KeyParts;
+  value: unknown;
+}
+
+const ISSUES_LISTED = 3;
+
+export function validValue(result: StandardSchemaV1.Result<unknown>): unknown {
+  if (!result.issues) return result.value;
+  const issues = result.issues.slice(0, ISSUES_LISTED).map(({ path = [], message }) => {
+    const field = path.map((step) => String(typeof step === 'object' ? step.key : step)).join('.');
+    return field ? `${field}: ${message}` : message;
+  });
+  throw new ValueError(`fails the schema: ${issues.join('; ')}`);
+}
+
+/** With `guarded`, an event dated far past its arrival is refused: its window would stay open until then. */
+export function timeOf(source: Source, event: unknown, context: Context, guarded: boolean): number {
+  if (!source.time) return context.arrivedAt;
+  const value = source.time(event, context);
+  if (isMissing(value)) throw new ValueError('the event has no time');
+  const time = parseTime(value);
+  if (guarded && time > context.arrivedAt + MAX_CLOCK_AHEAD) {
+    throw new ValueError(`the time ${new Date(time).toISOString()} is more than a day after the event's arrival`);
+  }
+  return time;
+}
+
+function measureItem(metric: Metric, item: unknown, context: Context, time: number, into: Measurement[]): void {
+  if (metric.where && !metric.where(item, context)) return;
+  const selected = metric.of ? metric.of(item, context) : true;
+  if (isMissing(selected)) return;
+  const value =
+    metric.type === 'distinct' ? encodePart(textOf(selected)) : aggregates[metric.type].parse(selected, time);
+  const key: KeyParts = [];
+  let length = 0;
+  for (const select of metric.by) {
+    const part = select(item, context);
+    const text = part === undefined || part === null ? null : textOf(part);
+    length += text?.length ?? 0;
+    key.push(text);
+  }
+  checkKeyLength(length);
+  into.push({ metric, key, value });
+}
+
+/** Runs every selector before anything is added, so that an event gives to all of its metrics or to none. */
+export function measure(metrics: Metric[], event: unknown, context: Context, time: number): Measurement[] {
+  const measurements: Measurement[] = [];
+  for (const metric of metrics) {
+    try {
+      if (!metric.each) {
+        measureItem(metric, event, context, time, measurements);
+        continue;
+      }
+      const items = metric.each(event, context);
+      if (isMissing(items)) continue;
+      if (!Array.isArray(items)) throw new ValueError('"each" did not select a list');
+      const inner = { ...context, parent: event };
+      for (const item of items) measureItem(metric, item, inner, time, measurements);
+    } catch (error) {
+      throw new ValueError(`metric ${JSON.stringify(metric.name)}: ${messageOf(error)}`);
+    }
+  }
+  return measurements;
+}

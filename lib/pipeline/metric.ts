@@ -1,0 +1,78 @@
+import { aggregates } from '../aggregates/index.ts';
+import { DefinitionError } from '../errors.ts';
+import type { MetricType } from './definition.ts';
+import { shortHash } from './keys.ts';
+import { checkOptions, durationOption, parsedOption, wholeOption } from './options.ts';
+import { checkFunction, compileSelector, compileSelectors, type FieldUse, type Select } from './selectors.ts';
+import { parseWindow, type Window } from './windows.ts';
+
+/** All that is needed to fold and read a metric's cells, with none of its code. */
+export interface SeriesShape {
+  /** A hash of the five fields below, so that stored state is never read as something else. */
+  id: string;
+  metric: string;
+  type: MetricType;
+  window: Window | null;
+  keyParts: number;
+  version: number;
+  /** These two can change without starting a new series. */
+  q: number | null;
+  retain: number | null;
+}
+
+export interface Metric {
+  name: string;
+  type: MetricType;
+  series: SeriesShape;
+  from: unknown;
+  of?: Select;
+  by: Select[];
+  where?: Select;
+  each?: Select;
+}
+
+const TYPES = [...Object.keys(aggregates), 'distinct'];
+const OPTIONS = ['type', 'of', 'by', 'where', 'each', 'q', 'window', 'retain', 'from', 'version'];
+const LONGEST_NAME = 100;
+
+function seriesId(metric: string, type: string, window: Window | null, keyParts: number, version: number): string {
+  const span = window && ('calendar' in window ? [window.calendar, window.timeZone] : [window.size, window.every]);
+  return shortHash(JSON.stringify([metric, type, span, keyParts, version]), 12);
+}
+
+export function compileMetric(name: string, definition: unknown, uses: FieldUse[]): Metric {
+  const owner = `metric ${JSON.stringify(name)}`;
+  if (name === '' || name.length > LONGEST_NAME) {
+    throw new DefinitionError(`${owner}: a name has 1 to ${LONGEST_NAME} characters`);
+  }
+  const options = checkOptions(definition, owner, OPTIONS);
+  const type = options.type as MetricType;
+  if (!TYPES.includes(type)) {
+    throw new DefinitionError(`${owner} has the unknown type "${String(type)}". Types: ${TYPES.join(', ')}.`);
+  }
+  if (type !== 'count' && options.of === undefined) {
+    throw new DefinitionError(`${owner} needs "of", the value to take the ${type} of`);
+  }
+  const { q = null } = options;
+  if (type === 'quantile' ? !(typeof q === 'number' && q >= 0 && q <= 1) : q !== null) {
+    throw new DefinitionError(`${owner}: a quantile, and no other type, takes "q", a number from 0 to 1`);
+  }
+  const window = parsedOption(options, 'window', owner, parseWindow) ?? null;
+  const retain = durationOption(options, 'retain', owner) ?? null;
+  if (retain !== null && !window) throw new DefinitionError(`${owner}: "retain" needs "window"`);
+  const version = wholeOption(options, 'version', owner, 0) ?? 1;
+  const by = options.by === undefined ? [] : compileSelectors(options.by, owner, 'by', uses);
+  const selector = (option: string) =>
+    options[option] === undefined ? undefined : compileSelector(options[option], owner, option, uses);
+  const id = seriesId(name, type, window, by.length, version);
+  return {
+    name,
+    type,
+    series: { id, metric: name, type, window, keyParts: by.length, version, q: q as number | null, retain },
+    from: options.from,
+    of: selector('of'),
+    by,
+    where: options.where === undefined ? undefined : checkFunction(options.where, `${owner}: "where"`),
+    each: selector('each'),
+  };
+}

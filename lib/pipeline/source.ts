@@ -1,0 +1,73 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { DefinitionError } from '../errors.ts';
+import { DAY, INQUIRY_WAIT, LOOKUP_KEYS_PER_CALL, LOOKUP_TIMEOUT } from '../limits.ts';
+import type { Decode } from '../records/decode.ts';
+import type { Fetch } from './definition.ts';
+import type { JoinSide } from './join.ts';
+import type { Metric } from './metric.ts';
+import { checkOptions, durationOption, namedEntries, type Options, wholeOption } from './options.ts';
+import { checkFunction, compileKey, compileSelector, type FieldUse, type Select, type SelectKey } from './selectors.ts';
+
+export interface Lookup {
+  name: string;
+  key: SelectKey;
+  fetch?: Fetch;
+  queue: boolean;
+  timeout: number;
+  maxKeys: number;
+}
+
+export interface Source {
+  name: string;
+  schema?: StandardSchemaV1;
+  decode?: Decode;
+  time?: Select;
+  id?: SelectKey;
+  idWithin: number;
+  lookups: Lookup[];
+  /** The metrics and the sides of joins that read this source. */
+  metrics: Metric[];
+  sides: JoinSide[];
+}
+
+export const SOURCE_OPTIONS = ['schema', 'decode', 'time', 'id', 'idWithin', 'lookups'];
+
+function compileLookup(name: string, definition: unknown, uses: FieldUse[]): Lookup {
+  const owner = `lookup "${name}"`;
+  const options = checkOptions(definition, owner, ['key', 'fetch', 'queue', 'timeout', 'maxKeys']);
+  const queue = options.queue === true;
+  if (queue ? options.fetch !== undefined : typeof options.fetch !== 'function' || options.queue) {
+    throw new DefinitionError(`${owner} needs either a "fetch" function or "queue: true"`);
+  }
+  const timeout = durationOption(options, 'timeout', owner) ?? (queue ? INQUIRY_WAIT : LOOKUP_TIMEOUT);
+  if (timeout === 0) throw new DefinitionError(`${owner}: "timeout" must be above zero`);
+  return {
+    name,
+    key: compileKey(options.key, owner, 'key', uses),
+    fetch: options.fetch as Fetch | undefined,
+    queue,
+    timeout,
+    maxKeys: wholeOption(options, 'maxKeys', owner, 1) ?? LOOKUP_KEYS_PER_CALL,
+  };
+}
+
+export function compileSource(name: string, options: Options, owner: string, uses: FieldUse[]): Source {
+  const schema = options.schema as StandardSchemaV1 | undefined;
+  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
+    throw new DefinitionError(`${owner}: "schema" must be a Standard Schema, such as one from zod, valibot or arktype`);
+  }
+  if (options.idWithin !== undefined && options.id === undefined) {
+    throw new DefinitionError(`${owner}: "idWithin" needs "id"`);
+  }
+  return {
+    name,
+    schema,
+    decode: options.decode === undefined ? undefined : (checkFunction(options.decode, `${owner}: "decode"`) as Decode),
+    time: options.time === undefined ? undefined : compileSelector(options.time, owner, 'time', uses),
+    id: options.id === undefined ? undefined : compileKey(options.id, owner, 'id', uses),
+    idWithin: durationOption(options, 'idWithin', owner) ?? 7 * DAY,
+    lookups: namedEntries(options.lookups, 'lookups').map(([lookup, value]) => compileLookup(lookup, value, uses)),
+    metrics: [],
+    sides: [],
+  };
+}

@@ -1,0 +1,69 @@
+import { type Delivery, ingest } from '../ledger/ingest.ts';
+import { createLedger, type Ledger } from '../ledger/ledger.ts';
+import { type ReplayState, replay } from '../ledger/replay.ts';
+import type { Pipeline } from '../pipeline/compile.ts';
+import type { Ports } from '../ports/ports.ts';
+import { type Mishap, type Process, startProcess } from './crash.ts';
+import type { ReplayFunction } from './replays.ts';
+
+/** Ingest and replay as Lambda runs them, each batch meeting a fault by chance. */
+export interface Functions {
+  /** Resolves once the records are behind the cursor. */
+  deliver(delivery: Delivery): Promise<void>;
+  replay: ReplayFunction<ReplayState>;
+}
+
+const FAULTS = ['crash', 'lostReply', 'secondDelivery', 'otherBounds'] as const;
+/** A plain batch makes about this many calls, the checkpoint's included. */
+const CALLS_PER_BATCH = 5;
+/** A replay that died more often than this would start to suspect its events, which chance must not cause. */
+const MOST_REPLAY_DEATHS = 3;
+
+export function createFunctions(pipeline: Pipeline, ports: Ports, faults: number, random: () => number): Functions {
+  let warm: { process: Process; ledger: Ledger } | undefined;
+  const below = (count: number) => Math.floor(random() * count);
+  const death = (): Mishap => (random() < 0.5 ? 'dieBefore' : 'dieAfter');
+
+  /** One invocation. It rejects if the process died, and the next one starts cold. */
+  async function invoke<T>(work: (ledger: Ledger) => Promise<T>, mishap?: Mishap): Promise<T> {
+    if (!warm || warm.process.dead) {
+      const process = startProcess(ports);
+      warm = { process, ledger: createLedger(pipeline, process.ports) };
+    }
+    const { process, ledger } = warm;
+    // Counted from the first write, and mostly early, where the lock and the commit are.
+    let calls = mishap ? Math.floor(random() ** 2 * CALLS_PER_BATCH) : -1;
+    let writing = false;
+    process.mishap = (method) => {
+      writing ||= method === 'put' || method === 'transact';
+      return writing && calls-- === 0 ? mishap : undefined;
+    };
+    const result = await work(ledger);
+    if (process.dead) throw new Error('the process was killed');
+    return result;
+  }
+
+  return {
+    async deliver(delivery) {
+      const { records } = delivery;
+      const call = (count = records.length, mishap?: Mishap) =>
+        invoke((ledger) => ingest(ledger, { ...delivery, records: records.slice(0, count) }), mishap);
+      const crash = (count?: number) => call(count, death()).catch(() => undefined);
+      const fault = random() < faults ? FAULTS[below(FAULTS.length)] : undefined;
+      if (fault === 'crash') await crash();
+      if (fault === 'secondDelivery') await call();
+      if (fault === 'otherBounds') {
+        const shorter = 1 + below(records.length);
+        const grows = random() < 0.5;
+        await crash(grows ? shorter : undefined);
+        if (!grows) await call(shorter);
+      }
+      await call(undefined, fault === 'lostReply' ? 'loseReply' : undefined);
+    },
+    replay(input) {
+      const { failures, isolate } = input.state;
+      const doomed = !input.died && !isolate && failures < MOST_REPLAY_DEATHS && random() < faults;
+      return invoke((ledger) => replay(ledger, input), doomed ? death() : undefined);
+    },
+  };
+}
