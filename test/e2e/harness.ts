@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { CloudFormationClient, DeleteStackCommand } from '@aws-sdk/client-cloudformation';
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { App, Stack } from 'aws-cdk-lib';
+import { shardEnds, tallyCaughtUp } from '../../examples/demo/catch-up.ts';
 import { createProducer, createReader } from '../../lib/index.ts';
 import { cdkDeploy } from '../../scripts/cdk.ts';
 import { pointAt } from '../../scripts/emulator.ts';
@@ -71,6 +72,11 @@ export function attach(stackName: string, outputs: Record<string, string>) {
     /** The options other than `source` are `createProducer`'s. */
     send: (events, { source = 'default', ...options } = {}) =>
       createProducer({ stream: tally.streams[source], ...options }).send(events),
+    /** Resolves when every record sent so far is behind its cursor, and no batch is open. */
+    async caughtUp() {
+      for (const stream of Object.values<string>(tally.streams))
+        await tallyCaughtUp(tally.table, await shardEnds(stream));
+    },
     /** Runs the sweep now, instead of waiting for its schedule. */
     sweep: () => invoke(tally.functions.sweep, {}),
     /** `shardtally ARGS --stack NAME`. */
@@ -88,7 +94,7 @@ export const newStackName = () => `Test${randomBytes(4).toString('hex')}`;
 async function synthesizeAndDeploy(stackName: string, build: (stack: Stack) => unknown) {
   const outdir = mkdtempSync(join(tmpdir(), 'shardtally-assembly-'));
   try {
-    const app = new App({ outdir });
+    const app = new App({ outdir, builtinCloudFormationValidation: false });
     build(new Stack(app, stackName));
     app.synth();
     return attach(stackName, (await cdkDeploy(endpoint, outdir, ['--app', outdir]))[stackName]);

@@ -1,0 +1,82 @@
+import { fileURLToPath } from 'node:url';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { DynamoDBDocumentClient, paginateScan } from '@aws-sdk/lib-dynamodb';
+import { createProducer, createReader } from 'shardtally';
+import { cdkBootstrap, cdkDeploy } from '../../scripts/cdk.ts';
+import { shardEnds, tallyCaughtUp, until } from './catch-up.ts';
+import { crashPlan } from './crash-plan.ts';
+import type { Moment } from './crashes.ts';
+import { type Counters, countersOf, type Flight } from './flights.ts';
+
+/** One batch of each round meets this fate, in both consumers. A second moment strikes the batch's next try. */
+const ROUNDS: Moment[][] = [
+  ['before'],
+  ['after'],
+  ['before', 'before'],
+  ['after'],
+  ['before', 'after'],
+  ['before'],
+  ['after'],
+  ['before', 'after'],
+];
+
+export async function deployDemo(endpoint: string, stackName: string): Promise<Record<string, string>> {
+  console.log('Running cdk bootstrap');
+  await cdkBootstrap(endpoint);
+  console.log('Running cdk deploy');
+  const app = 'node scripts/launch.js examples/demo/crashing-app.ts';
+  const root = fileURLToPath(new URL('../..', import.meta.url));
+  return (await cdkDeploy(endpoint, root, ['--app', app, '--context', `stackName=${stackName}`]))[stackName] ?? {};
+}
+
+/** Sends the flights in rounds, and goes on sending while the functions lie dead. It gives shardtally's deaths. */
+export async function sendWithCrashes(outputs: Record<string, string>, flights: Flight[]) {
+  const producer = createProducer<Flight>({ stream: outputs.StreamArn ?? '', partitionKey: 'origin' });
+  const tally = crashPlan(outputs, 'tally');
+  const plans = [tally, crashPlan(outputs, 'add')];
+  const deathsReach = (count: number) =>
+    until(`crash number ${count}`, async () =>
+      (await Promise.all(plans.map((plan) => plan.deaths()))).every((deaths) => deaths.length >= count),
+    );
+  const upTo = (round: number) => Math.round((flights.length * round) / ROUNDS.length);
+
+  let planned = 0;
+  for (const [round, moments] of ROUNDS.entries()) {
+    await Promise.all(plans.map((plan) => plan.add(...moments)));
+    await producer.send(flights.slice(upTo(round), upTo(round + 0.25)));
+    await deathsReach(planned + 1);
+    await producer.send(flights.slice(upTo(round + 0.25), upTo(round + 1)));
+    await deathsReach(planned + moments.length);
+    const deaths = (await tally.deaths()).slice(planned).map((death) => `${death.function} ${death.moment} its commit`);
+    const sent = upTo(round + 1).toLocaleString('en-US');
+    console.log(`${sent.padStart(8)} sent. Killed ${deaths.join(', and then ')}`);
+    planned += moments.length;
+  }
+  return tally.deaths();
+}
+
+async function scan(TableName: string | undefined) {
+  const items = [];
+  const client = DynamoDBDocumentClient.from(new DynamoDBClient());
+  for await (const page of paginateScan({ client }, { TableName, ConsistentRead: true }))
+    items.push(...(page.Items ?? []));
+  return items;
+}
+
+/** What each consumer made of the stream, once it has read all of it. */
+export async function finalCounters(outputs: Record<string, string>, metrics: string[]) {
+  const { StreamArn = '', TallyTable = '', AddTable } = outputs;
+  const ends = await shardEnds(StreamArn);
+  await tallyCaughtUp(TallyTable, ends);
+  await until('the ADD consumer to reach the end of the stream', async () => {
+    const items = await scan(AddTable);
+    return ends.every(({ shard, sequence }) => items.some((item) => item.name === shard && item.through === sequence));
+  });
+
+  const reader = createReader({ tableName: TallyTable });
+  const rows = [];
+  for (const metric of metrics) for await (const row of reader.query(metric)) rows.push(row);
+  const added = (await scan(AddTable)).filter((item) => 'amount' in item);
+  const add: Counters = new Map(added.map(({ name, amount }) => [name, String(amount)]));
+  return { tally: countersOf(rows), add };
+}

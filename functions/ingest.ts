@@ -1,0 +1,27 @@
+import type { KinesisStreamEvent } from 'aws-lambda';
+import { deliveriesOf } from '../lib/aws/lambda-event.ts';
+import { stepFunctionsReplays } from '../lib/aws/step-functions.ts';
+import type { IngestSettings } from '../lib/cdk/contract.ts';
+import { UsageError } from '../lib/errors.ts';
+import { ingest } from '../lib/ledger/ingest.ts';
+import { createLog } from './log.ts';
+import { type Bundled, lambdaHandler, openLedger, readSettings } from './wiring.ts';
+
+/** Called by the mappings. If it throws or dies, Lambda delivers again. */
+export function createHandler(bundled: Bundled) {
+  const settings = readSettings<IngestSettings>();
+  const log = createLog(settings);
+  const replays = stepFunctionsReplays(settings.stateMachine);
+  const ledger = openLedger(bundled, settings, { replays, report: log.report });
+  const sources = new Map(Object.entries(settings.streams).map(([source, arn]) => [arn, source]));
+
+  return lambdaHandler(log, async (event: KinesisStreamEvent) => {
+    for (const { stream, shard, records } of deliveriesOf(event)) {
+      const source = sources.get(stream);
+      if (source === undefined) {
+        throw new UsageError(`${stream} is no source of this pipeline. Remove its mapping, or name it in "streams".`);
+      }
+      await ingest(ledger, { source, shard, records });
+    }
+  });
+}

@@ -1,0 +1,48 @@
+import middy from '@middy/core';
+import { dynamoStore } from '../lib/aws/dynamodb.ts';
+import { kinesisStream } from '../lib/aws/kinesis.ts';
+import { type ReplaySettings, SETTINGS_VARIABLE, type TableSettings } from '../lib/cdk/contract.ts';
+import { UsageError } from '../lib/errors.ts';
+import { createLedger } from '../lib/ledger/ledger.ts';
+import { compile } from '../lib/pipeline/compile.ts';
+import { systemClock } from '../lib/ports/clock.ts';
+import type { Ports } from '../lib/ports/ports.ts';
+import type { Queue } from '../lib/ports/queue.ts';
+import type { Log } from './log.ts';
+
+/** What the construct bundles with a handler. */
+export interface Bundled {
+  definition: unknown;
+  hash: string;
+  /** Only for a pipeline with a queued lookup, so that no other carries the SQS client. */
+  openQueue?: (url: string) => Queue;
+}
+
+export function readSettings<Settings extends TableSettings>(): Settings {
+  const text = process.env[SETTINGS_VARIABLE];
+  if (!text) throw new UsageError(`${SETTINGS_VARIABLE} is not set. Deploy this function with the Tally construct.`);
+  return JSON.parse(text);
+}
+
+function opened<T>(addresses: Record<string, string>, open: (address: string) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(addresses).map(([name, address]) => [name, open(address)]));
+}
+
+export function openLedger(
+  { definition, hash, openQueue }: Bundled,
+  { table, streams, inquiries }: ReplaySettings,
+  ports: Pick<Ports, 'replays' | 'report' | 'failures'>,
+) {
+  return createLedger(compile(definition, { hash }), {
+    ...ports,
+    clock: systemClock,
+    store: dynamoStore(table),
+    streams: opened(streams, (arn) => kinesisStream(arn)),
+    inquiries: inquiries && openQueue && { ...inquiries, requests: opened(inquiries.requests, openQueue) },
+  });
+}
+
+export function lambdaHandler<Event, Result>(log: Log, work: (event: Event) => Promise<Result>) {
+  // Middy's early timeout would answer Lambda and leave the work running. A real timeout ends the process.
+  return middy<Event, Result>({ timeoutEarlyInMillis: 0 }).use(log.requestId).handler(work);
+}

@@ -1,0 +1,86 @@
+// Who may call what. The CDK's own grants give far more than these, such as Scan and DeleteItem to every writer.
+import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import type { IStream } from 'aws-cdk-lib/aws-kinesis';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
+import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import { DependencyGroup } from 'constructs';
+
+const READ = ['GetItem', 'BatchGetItem', 'Query'];
+
+/** IAM judges a transaction by its parts, and ours are all puts. */
+export const TABLE_CALLS = {
+  read: READ,
+  play: [...READ, 'PutItem'],
+  sweep: [...READ, 'PutItem', 'BatchWriteItem'],
+  reply: ['GetItem', 'PutItem'],
+};
+
+const REREAD = ['DescribeStreamSummary', 'GetShardIterator', 'GetRecords'];
+
+export const STREAM_CALLS = {
+  replay: REREAD,
+  sweep: [...REREAD, 'ListShards'],
+  /** Lambda polls with the function's role, and refuses to make a mapping without these. */
+  ingest: [...REREAD, 'ListShards', 'DescribeStream', 'ListStreams'],
+};
+
+export function allowTable(grantee: iam.IGrantable, table: ITable, calls: string[]): iam.Grant {
+  table.encryptionKey?.grantDecrypt(grantee);
+  const actions = calls.map((call) => `dynamodb:${call}`);
+  return iam.Grant.addToPrincipal({ grantee, actions, resourceArns: [table.tableArn] });
+}
+
+export function allowStreams(grantee: iam.IGrantable, streams: IStream[], calls: string[]): void {
+  for (const stream of streams) {
+    stream.encryptionKey?.grantDecrypt(grantee);
+    stream.grant(grantee, ...calls.map((call) => `kinesis:${call}`));
+  }
+}
+
+export function allowSend(grantee: iam.IGrantable, queue: IQueue): iam.Grant {
+  queue.encryptionMasterKey?.grant(grantee, 'kms:Decrypt', 'kms:GenerateDataKey');
+  return queue.grant(grantee, 'sqs:SendMessage');
+}
+
+export function allowReceive(grantee: iam.IGrantable, queue: IQueue, ...more: string[]): iam.Grant {
+  queue.encryptionMasterKey?.grantDecrypt(grantee);
+  return queue.grant(grantee, 'sqs:ReceiveMessage', 'sqs:DeleteMessage', ...more);
+}
+
+/** In a policy of its own, so that its exception from cdk-nag hides no wildcard that a user grants. */
+export function allowWatching(sweep: LambdaFunction, stateMachine: StateMachine): void {
+  const executions = Stack.of(stateMachine).formatArn({
+    service: 'states',
+    resource: 'execution',
+    resourceName: `${stateMachine.stateMachineName}:*`,
+    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+  });
+  const policy = new iam.Policy(sweep, 'WatchReplays', {
+    statements: [new iam.PolicyStatement({ actions: ['states:DescribeExecution'], resources: [executions] })],
+  });
+  sweep.role?.attachInlinePolicy(policy);
+  Validations.of(policy).acknowledge({
+    id: 'AwsSolutions-IAM5',
+    reason: "An execution is named after its batch, so the wildcard stands for this state machine's executions.",
+  });
+}
+
+/** Several roles as one grantee. The CDK's composite can be named in a resource's policy, but takes no statement. */
+export class Roles extends iam.CompositePrincipal {
+  override readonly principalAccount: string | undefined;
+  readonly #roles: iam.IPrincipal[];
+
+  constructor(roles: iam.IPrincipal[]) {
+    super(...roles);
+    this.#roles = roles;
+    this.principalAccount = roles[0]?.principalAccount;
+  }
+
+  override addToPrincipalPolicy(statement: iam.PolicyStatement): iam.AddToPrincipalPolicyResult {
+    const policies = this.#roles.flatMap((role) => role.addToPrincipalPolicy(statement).policyDependable ?? []);
+    return { statementAdded: true, policyDependable: new DependencyGroup(...policies) };
+  }
+}

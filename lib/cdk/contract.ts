@@ -1,0 +1,60 @@
+// What the construct tells its functions and the command line. This file imports no CDK code.
+
+/** The JSON in the stack output that each `Tally` adds. */
+export interface TallyOutput {
+  shardtally: 1;
+  name: string;
+  table: string;
+  /** ARNs, by source. */
+  streams: Record<string, string>;
+  stateMachine: string;
+  functions: { ingest: string; replay: string; sweep: string; reply?: string };
+  /** The rest are queue URLs. */
+  failures: string;
+  requests?: Record<string, string>;
+  replies?: string;
+  paused: boolean;
+}
+
+export const SETTINGS_VARIABLE = 'SHARDTALLY_SETTINGS';
+
+export interface TableSettings {
+  name: string;
+  table: string;
+}
+
+export interface ReplaySettings extends TableSettings {
+  streams: Record<string, string>;
+  inquiries?: { requests: Record<string, string>; replyTo: string };
+}
+
+export interface IngestSettings extends ReplaySettings {
+  stateMachine: string;
+}
+
+export interface SweepSettings extends IngestSettings {
+  failures: string;
+  paused: boolean;
+}
+
+export interface ReplySettings extends TableSettings {
+  deadLetters: string;
+}
+
+export const NAMESPACE = 'shardtally';
+/** The one dimension. A table's name tells deployments of one pipeline apart. */
+export const DIMENSION = 'Table';
+
+/** Every custom metric, with its unit. Each costs money every month, so none is per shard or per key. */
+export const UNITS = {
+  Counted: 'Count',
+  Duplicates: 'Count',
+  Deferred: 'Count',
+  Lag: 'Milliseconds',
+  OldestOpen: 'Milliseconds',
+  Parked: 'Count',
+  LossyLanes: 'Count',
+  CleanSweeps: 'Count',
+} as const;
+
+export type MetricName = keyof typeof UNITS;

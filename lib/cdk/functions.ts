@@ -1,0 +1,111 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { basename, join, resolve } from 'node:path';
+import { Duration, type RemovalPolicy, Stack, Stage, Validations } from 'aws-cdk-lib';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import * as logs from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import { bundleProgram, ownModule, quoted } from './bundle.ts';
+import { SETTINGS_VARIABLE, type TableSettings } from './contract.ts';
+import { INGEST_TIMEOUT, MEMORY_MB, REPLAY_TIMEOUT, REPLY_TIMEOUT, SWEEP_TIMEOUT } from './limits.ts';
+import type { LoadedPipeline } from './load.ts';
+import type { TallyProps } from './props.ts';
+
+const KINDS = {
+  ingest: { id: 'Ingest', timeout: INGEST_TIMEOUT, job: 'locks, plans and commits each batch' },
+  replay: { id: 'Replay', timeout: REPLAY_TIMEOUT, job: 'plays the locked range of a deferred batch' },
+  sweep: { id: 'Sweep', timeout: SWEEP_TIMEOUT, job: 'restarts replays, closes windows and trims' },
+  reply: { id: 'Reply', timeout: REPLY_TIMEOUT, job: 'pins the first reply to each inquiry' },
+};
+
+type Kind = keyof typeof KINDS;
+
+/** The module that Lambda loads. It names the SQS adapter only if it is needed, which keeps its client out of the rest. */
+function mainModule(kind: Kind, { entry, hash, queued }: LoadedPipeline): string {
+  const handler = `import { createHandler } from ${quoted(ownModule(`functions/${kind}`))};`;
+  if (kind === 'reply') return `${handler}\nexport const handler = createHandler();`;
+  const asks = queued.length > 0;
+  return [
+    handler,
+    `import definition from ${quoted(resolve(entry))};`,
+    asks ? `import { sqsQueue } from ${quoted(ownModule('lib/aws/sqs'))};` : '',
+    `export const handler = createHandler({ definition, hash: ${quoted(hash)}${asks ? ', openQueue: sqsQueue' : ''} });`,
+  ].join('\n');
+}
+
+function codeOf(scope: Construct, kind: Kind, pipeline: LoadedPipeline): lambda.Code {
+  const files = bundleProgram(pipeline, mainModule(kind, pipeline));
+  // The CDK remembers an asset by its path, so other code must get another folder.
+  const digest = createHash('sha256');
+  for (const file of files) digest.update(file.contents);
+  const folder = join(Stage.of(scope)?.assetOutdir ?? 'cdk.out', `shardtally-${digest.digest('hex').slice(0, 32)}`);
+  mkdirSync(folder, { recursive: true });
+  for (const file of files) writeFileSync(join(folder, basename(file.path)), file.contents);
+  return lambda.Code.fromAsset(folder);
+}
+
+function roleOf(scope: Construct, { vpc, tracing, insightsVersion }: lambda.FunctionOptions): iam.Role {
+  const role = new iam.Role(scope, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
+  if (vpc) {
+    role.addManagedPolicy(iam.ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'));
+  }
+  if (vpc || insightsVersion) {
+    Validations.of(role).acknowledge({
+      id: 'AwsSolutions-IAM4',
+      reason: "Lambda itself uses AWS's policies, to attach the function to a VPC or to report to Lambda Insights.",
+    });
+  }
+  if (tracing && tracing !== lambda.Tracing.DISABLED) {
+    Validations.of(role).acknowledge({
+      id: 'AwsSolutions-IAM5[Resource::*]',
+      reason: 'The calls that send traces to X-Ray take no resource.',
+    });
+  }
+  return role;
+}
+
+export interface FunctionContext {
+  scope: Construct;
+  pipeline: LoadedPipeline;
+  props: TallyProps & { removalPolicy: RemovalPolicy };
+}
+
+/** One of the four functions, with a log group and a role that can do nothing but write to it. */
+export function addFunction<Settings extends TableSettings>(
+  { scope: parent, pipeline, props }: FunctionContext,
+  kind: Kind,
+  settings: Settings,
+): lambda.Function {
+  const { timeout, logRetention, bundling: _, ...options } = props.functionProps ?? {};
+  const scope = new Construct(parent, KINDS[kind].id);
+  const logGroup = new logs.LogGroup(scope, 'Logs', {
+    retention: logRetention ?? logs.RetentionDays.ONE_MONTH,
+    removalPolicy: props.removalPolicy,
+  });
+  const role = roleOf(scope, options);
+  logGroup.grantWrite(role);
+
+  const created = new lambda.Function(scope, 'Function', {
+    ...options,
+    description: `shardtally ${pipeline.name}: ${KINDS[kind].job}`,
+    runtime: lambda.Runtime.NODEJS_24_X,
+    architecture: options.architecture ?? lambda.Architecture.ARM_64,
+    memorySize: options.memorySize ?? MEMORY_MB,
+    timeout: (kind === 'ingest' ? timeout : undefined) ?? Duration.millis(KINDS[kind].timeout),
+    code: codeOf(scope, kind, pipeline),
+    handler: 'index.handler',
+    role,
+    logGroup,
+    environment: {
+      // The reply function runs none of the pipeline's code.
+      ...(kind === 'reply' ? {} : props.environment),
+      [SETTINGS_VARIABLE]: Stack.of(scope).toJsonString(settings),
+    },
+  });
+  Validations.of(created).acknowledge({
+    id: 'AwsSolutions-L1',
+    reason: 'The runtime is fixed, so that an upgrade of the CDK never changes it under a running pipeline.',
+  });
+  return created;
+}

@@ -1,0 +1,3 @@
+export type { TallyAlarms } from './monitoring.ts';
+export type { TallyBundling, TallyFunctionProps, TallyProps } from './props.ts';
+export { Tally } from './tally.ts';

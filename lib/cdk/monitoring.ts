@@ -1,0 +1,140 @@
+import { Duration, Stack } from 'aws-cdk-lib';
+import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import type { Construct } from 'constructs';
+import { MINUTE } from '../limits.ts';
+import { DIMENSION, type MetricName, NAMESPACE } from './contract.ts';
+import { ALARM_PERIOD, LAG_ALARM, OPEN_BATCH_ALARM } from './limits.ts';
+
+export interface TallyAlarms {
+  /** The slowest shard is 15 minutes behind. */
+  readonly lag: cloudwatch.Alarm;
+  /** A batch has been open for 15 minutes. */
+  readonly openBatch: cloudwatch.Alarm;
+  /** Events wait for a redrive. */
+  readonly parked: cloudwatch.Alarm;
+  /** Records were lost in the last day, or may have been. */
+  readonly lost: cloudwatch.Alarm;
+  /** For 10 minutes, no sweep has finished without a failed step. */
+  readonly sweep: cloudwatch.Alarm;
+}
+
+const STATISTICS: Record<MetricName, string> = {
+  Counted: 'Sum',
+  Duplicates: 'Sum',
+  Deferred: 'Sum',
+  Lag: 'Maximum',
+  OldestOpen: 'Maximum',
+  Parked: 'Maximum',
+  LossyLanes: 'Maximum',
+  CleanSweeps: 'Sum',
+};
+
+export function metricOf(table: ITable, name: MetricName, options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+  return new cloudwatch.Metric({
+    namespace: NAMESPACE,
+    metricName: name,
+    dimensionsMap: { [DIMENSION]: table.tableName },
+    statistic: STATISTICS[name],
+    period: Duration.millis(ALARM_PERIOD),
+    ...options,
+  }).attachTo(table);
+}
+
+export function addAlarms(scope: Construct, name: string, table: ITable, topic?: ITopic): TallyAlarms {
+  const word = /^\w[\w.-]*$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
+  const command = (verb: string) => `"shardtally ${verb} --stack ${Stack.of(scope).stackName} --pipeline ${word}"`;
+  const alarm = (id: string, text: string, props: Omit<cloudwatch.AlarmProps, 'evaluationPeriods'>, periods = 1) => {
+    const created = new cloudwatch.Alarm(scope, `${id}Alarm`, {
+      alarmDescription: `Pipeline ${name}: ${text}`,
+      evaluationPeriods: periods,
+      // The sweep feeds these. If it stops, an alarm that is on must not clear.
+      treatMissingData: cloudwatch.TreatMissingData.IGNORE,
+      ...props,
+    });
+    if (topic) {
+      created.addAlarmAction(new SnsAction(topic));
+      created.addOkAction(new SnsAction(topic));
+    }
+    return created;
+  };
+  const reaches = (metric: MetricName, threshold: number) => ({ metric: metricOf(table, metric), threshold });
+
+  return {
+    lag: alarm(
+      'Lag',
+      `a shard is over ${LAG_ALARM / MINUTE} minutes behind. Its records are safe until they expire. Run ${command('status')}.`,
+      reaches('Lag', LAG_ALARM),
+    ),
+    openBatch: alarm(
+      'OpenBatch',
+      `a batch has been open for over ${OPEN_BATCH_ALARM / MINUTE} minutes, and is not counted yet. Run ${command('batches')}.`,
+      reaches('OldestOpen', OPEN_BATCH_ALARM),
+    ),
+    parked: alarm(
+      'Parked',
+      `events are parked, and not counted. Run ${command('parked')} to see why, and ${command('redrive')} after the fix.`,
+      reaches('Parked', 1),
+    ),
+    lost: alarm(
+      'Lost',
+      `records expired before they were counted, or may have. Run ${command('status')}, and then ${command('verify')}.`,
+      reaches('LossyLanes', 1),
+    ),
+    sweep: alarm(
+      'Sweep',
+      `the sweep has stopped, or a step of it (such as onFinal) keeps failing. Replays, windows and the other alarms depend on it. Read its log, and run ${command('status')}.`,
+      {
+        metric: metricOf(table, 'CleanSweeps'),
+        threshold: 1,
+        comparisonOperator: cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+        treatMissingData: cloudwatch.TreatMissingData.BREACHING,
+      },
+      2,
+    ),
+  };
+}
+
+interface Watched {
+  name: string;
+  table: ITable;
+  stateMachine: StateMachine;
+  functions: Record<string, IFunction>;
+  alarms: TallyAlarms;
+}
+
+export function addDashboard(scope: Construct, { name, table, stateMachine, functions, alarms }: Watched) {
+  const graph = (title: string, left: cloudwatch.IMetric[]) => new cloudwatch.GraphWidget({ title, left, width: 8 });
+  const gauge = (title: string, alarm: cloudwatch.Alarm) => new cloudwatch.AlarmWidget({ title, alarm, width: 6 });
+  const each = (metric: 'metricErrors' | 'metricDuration', statistic: string) =>
+    Object.entries(functions).map(([label, created]) => created[metric]({ label, statistic }));
+
+  return new cloudwatch.Dashboard(scope, 'Dashboard', {
+    widgets: [
+      [new cloudwatch.AlarmStatusWidget({ title: `shardtally ${name}`, alarms: Object.values(alarms), width: 24 })],
+      [
+        gauge('Lag (ms)', alarms.lag),
+        gauge('Oldest open batch (ms)', alarms.openBatch),
+        gauge('Parked events', alarms.parked),
+        gauge('Lanes with a loss', alarms.lost),
+      ],
+      [
+        graph('Events', [metricOf(table, 'Counted'), metricOf(table, 'Duplicates')]),
+        graph('Replays', [metricOf(table, 'Deferred'), stateMachine.metricSucceeded(), stateMachine.metricFailed()]),
+        graph('Table units', [table.metricConsumedWriteCapacityUnits(), table.metricConsumedReadCapacityUnits()]),
+      ],
+      [
+        graph('Function errors', each('metricErrors', 'Sum')),
+        graph('Function duration (p99)', each('metricDuration', 'p99')),
+        graph('Table throttles', [
+          table.metric('WriteThrottleEvents', { statistic: 'Sum' }),
+          table.metric('ReadThrottleEvents', { statistic: 'Sum' }),
+        ]),
+      ],
+    ],
+  });
+}

@@ -1,0 +1,41 @@
+// Bundled with the pipeline and run in a process of its own, so this file imports no CDK code.
+import { writeSync } from 'node:fs';
+import { messageOf } from '../errors.ts';
+import { compile } from '../pipeline/compile.ts';
+
+/** All that the construct needs to know of a pipeline. */
+export interface Outline {
+  name: string;
+  sources: string[];
+  /** The lookups with `queue: true`. */
+  queued: string[];
+}
+
+export type Verdict = { outline: Outline } | { error: string };
+
+/** Standard output belongs to the pipeline, which may print as it loads. */
+const VERDICT_FD = 3;
+
+async function judge(load: () => Promise<{ default: unknown }>): Promise<Verdict> {
+  let definition: unknown;
+  try {
+    definition = (await load()).default;
+  } catch (error) {
+    if (error instanceof Error && error.name === 'DefinitionError') return { error: error.message };
+    return { error: `it threw as it loaded: ${messageOf(error)}. Give any variable that it reads in "environment".` };
+  }
+  try {
+    const { name, sources } = compile(definition);
+    const lookups = Object.values(sources).flatMap((source) => source.lookups);
+    const queued = new Set(lookups.filter((lookup) => lookup.queue).map((lookup) => lookup.name));
+    return { outline: { name, sources: Object.keys(sources), queued: [...queued] } };
+  } catch (error) {
+    return { error: messageOf(error) };
+  }
+}
+
+export async function writeVerdict(load: () => Promise<{ default: unknown }>): Promise<never> {
+  writeSync(VERDICT_FD, JSON.stringify(await judge(load)));
+  // The pipeline may have opened a connection or set a timer.
+  process.exit(0);
+}

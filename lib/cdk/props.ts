@@ -1,0 +1,135 @@
+import type { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import type { IStream } from 'aws-cdk-lib/aws-kinesis';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { FunctionOptions } from 'aws-cdk-lib/aws-lambda';
+import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+
+export interface TallyProps {
+  /** The `.ts`, `.js` or `.mjs` file whose default export is the pipeline, from the folder where `cdk` runs. */
+  readonly entry: string;
+
+  /**
+   * The stream of a pipeline with one source. All that it still holds is counted.
+   * @default - a new stream with one shard
+   */
+  readonly stream?: IStream;
+
+  /**
+   * The stream of each source, by the source's name.
+   * @default - a new stream with one shard for each source that has none here
+   */
+  readonly streams?: Readonly<Record<string, IStream>>;
+
+  /**
+   * Environment variables for the pipeline's code. It also has them when it is checked at synth,
+   * where a value that only CloudFormation knows is a placeholder.
+   * @default - none
+   */
+  readonly environment?: Readonly<Record<string, string>>;
+
+  /**
+   * Memory, network and bundling for the functions.
+   * @default - 512 MB on arm64, outside any VPC
+   */
+  readonly functionProps?: TallyFunctionProps;
+
+  /**
+   * Encrypts the table, the queues and any stream that the construct makes.
+   * @default - keys that AWS manages
+   */
+  readonly encryptionKey?: IKey;
+
+  /**
+   * What happens to the table, the logs, the failure queues and any stream that the construct made, when it is deleted.
+   * @default RemovalPolicy.RETAIN
+   */
+  readonly removalPolicy?: RemovalPolicy;
+
+  /**
+   * Is told when an alarm goes off, and when it clears.
+   * @default - the alarms have no action
+   */
+  readonly alarmTopic?: ITopic;
+
+  /**
+   * The most records in a batch, from 1 to 10,000.
+   * @default 1000
+   */
+  readonly batchSize?: number;
+
+  /**
+   * How long Lambda gathers records for a batch, up to 5 minutes. Fewer batches cost less.
+   * @default - it takes what is there
+   */
+  readonly batchWindow?: Duration;
+
+  /**
+   * Switches the mappings off. The stream keeps the records, and the sweep only watches.
+   * @default false
+   */
+  readonly paused?: boolean;
+}
+
+/** Lambda's own options that are passed on as they are. The others would break the protocol or the wiring. */
+export const LAMBDA_OPTIONS = [
+  'memorySize',
+  'architecture',
+  'ephemeralStorageSize',
+  'reservedConcurrentExecutions',
+  'vpc',
+  'vpcSubnets',
+  'securityGroups',
+  'allowAllOutbound',
+  'allowPublicSubnet',
+  'ipv6AllowedForDualStack',
+  'layers',
+  'tracing',
+  'insightsVersion',
+  'paramsAndSecrets',
+  'environmentEncryption',
+  'codeSigningConfig',
+] as const;
+
+export interface TallyFunctionProps extends Pick<FunctionOptions, (typeof LAMBDA_OPTIONS)[number]> {
+  /**
+   * The ingest function's timeout, under 2 minutes. A batch that needs longer is replayed, with 5 minutes.
+   * @default Duration.minutes(1)
+   */
+  readonly timeout?: Duration;
+
+  /** @default RetentionDays.ONE_MONTH */
+  readonly logRetention?: RetentionDays;
+
+  readonly bundling?: TallyBundling;
+}
+
+/** Options for esbuild, named as `NodejsFunction` names them. */
+export interface TallyBundling {
+  /** @default true */
+  readonly minify?: boolean;
+
+  /** @default false */
+  readonly keepNames?: boolean;
+
+  /**
+   * Adds a source map, which Node reads if `environment` has `NODE_OPTIONS: '--enable-source-maps'`.
+   * @default false
+   */
+  readonly sourceMap?: boolean;
+
+  /**
+   * Packages that a layer provides. They must be installed at synth too.
+   * @default - everything is bundled, even the AWS SDK
+   */
+  readonly externalModules?: readonly string[];
+
+  /** Expressions to replace, such as `{ 'process.env.STAGE': '"prod"' }`. */
+  readonly define?: Readonly<Record<string, string>>;
+
+  /** Loaders by file extension, such as `{ '.csv': 'text' }`. */
+  readonly loader?: Readonly<Record<string, string>>;
+
+  /** @default - the tsconfig.json nearest to each file */
+  readonly tsconfig?: string;
+}

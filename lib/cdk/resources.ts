@@ -1,0 +1,115 @@
+// Every construct ID under a Tally is API: another ID would replace a user's table, stream or mapping.
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import type { IStream } from 'aws-cdk-lib/aws-kinesis';
+import { UsageError } from '../errors.ts';
+import {
+  allowReceive,
+  allowSend,
+  allowStreams,
+  allowTable,
+  allowWatching,
+  Roles,
+  STREAM_CALLS,
+  TABLE_CALLS,
+} from './access.ts';
+import type { IngestSettings, ReplaySettings, ReplySettings, SweepSettings, TallyOutput } from './contract.ts';
+import { addFunction, type FunctionContext } from './functions.ts';
+import { REPLY_TIMEOUT, REQUEST_VISIBILITY } from './limits.ts';
+import { addStateMachine } from './state-machine.ts';
+import { addFailureQueue, addInquiryQueue, addStream, addTable } from './storage.ts';
+import { feedIngest, feedReply, scheduleSweep } from './triggers.ts';
+
+const byName = <T>(names: string[], make: (name: string) => T) =>
+  Object.fromEntries(names.map((name) => [name, make(name)]));
+
+const mapValues = <T, U>(record: Record<string, T>, change: (value: T) => U) =>
+  Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value)]));
+
+function streamsOf({ scope, pipeline: { sources }, props }: FunctionContext): Record<string, IStream> {
+  const list = sources.join(', ');
+  if (props.stream && sources.length > 1) {
+    throw new UsageError(`the pipeline has several sources, so give streams and not stream. Sources: ${list}.`);
+  }
+  const given = new Map(Object.entries(props.streams ?? {}));
+  const stray = [...given.keys()].find((source) => !sources.includes(source));
+  if (stray !== undefined) throw new UsageError(`streams.${stray} is no source of the pipeline. Sources: ${list}.`);
+  return byName(sources, (source) => props.stream ?? given.get(source) ?? addStream(scope, `Stream-${source}`, props));
+}
+
+function addInquiries(context: FunctionContext, table: ITable) {
+  const { scope, pipeline, props } = context;
+  const requests = byName(
+    pipeline.queued,
+    (lookup) => addInquiryQueue(scope, `Requests-${lookup}`, props, REQUEST_VISIBILITY).queue,
+  );
+  const { queue: replies, deadLetters } = addInquiryQueue(scope, 'Replies', props, 2 * REPLY_TIMEOUT);
+  const reply = addFunction<ReplySettings>(context, 'reply', {
+    name: pipeline.name,
+    table: table.tableName,
+    deadLetters: deadLetters.queueUrl,
+  });
+  allowTable(reply, table, TABLE_CALLS.reply);
+  allowSend(reply, deadLetters);
+  feedReply(scope, reply, replies, props);
+  const urls = { requests: mapValues(requests, (queue) => queue.queueUrl), replyTo: replies.queueUrl };
+  return { requests, replies, reply, urls };
+}
+
+/** Everything that counts, wired together. */
+export function addResources(context: FunctionContext) {
+  const { scope, pipeline, props } = context;
+  const paused = props.paused ?? false;
+  const streams = streamsOf(context);
+  const table = addTable(scope, props);
+  const failures = addFailureQueue(scope, 'Failures', props);
+  const inquiries = pipeline.queued.length > 0 ? addInquiries(context, table) : undefined;
+
+  // The state machine names the replay function, so that function cannot name the state machine.
+  const place = { name: pipeline.name, table: table.tableName, streams: mapValues(streams, (each) => each.streamArn) };
+  const replay = addFunction<ReplaySettings>(context, 'replay', { ...place, inquiries: inquiries?.urls });
+  const stateMachine = addStateMachine(scope, replay);
+  const deferring = { ...place, stateMachine: stateMachine.stateMachineArn };
+  const ingest = addFunction<IngestSettings>(context, 'ingest', { ...deferring, inquiries: inquiries?.urls });
+  const sweep = addFunction<SweepSettings>(context, 'sweep', { ...deferring, failures: failures.queueUrl, paused });
+
+  for (const player of [ingest, replay]) {
+    allowTable(player, table, TABLE_CALLS.play);
+    for (const queue of Object.values(inquiries?.requests ?? {})) allowSend(player, queue);
+  }
+  allowStreams(replay, Object.values(streams), STREAM_CALLS.replay);
+  stateMachine.grantStartExecution(ingest);
+  feedIngest(scope, ingest, streams, failures, props);
+
+  allowTable(sweep, table, TABLE_CALLS.sweep);
+  allowStreams(sweep, Object.values(streams), STREAM_CALLS.sweep);
+  allowReceive(sweep, failures);
+  stateMachine.grantStartExecution(sweep);
+  allowWatching(sweep, stateMachine);
+  scheduleSweep(scope, sweep);
+
+  const output: TallyOutput = {
+    shardtally: 1,
+    ...place,
+    stateMachine: stateMachine.stateMachineArn,
+    functions: {
+      ingest: ingest.functionName,
+      replay: replay.functionName,
+      sweep: sweep.functionName,
+      reply: inquiries?.reply.functionName,
+    },
+    failures: failures.queueUrl,
+    requests: inquiries?.urls.requests,
+    replies: inquiries?.urls.replyTo,
+    paused,
+  };
+  return {
+    output,
+    table,
+    streams,
+    stateMachine,
+    functions: { ingest, replay, sweep, ...(inquiries && { reply: inquiries.reply }) },
+    principal: new Roles([ingest, replay, sweep].map((each) => each.grantPrincipal)),
+    requests: inquiries?.requests ?? {},
+    replies: inquiries?.replies,
+  };
+}

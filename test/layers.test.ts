@@ -1,0 +1,79 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { describe, expect, it } from 'vitest';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+const LAYERS = ['records', 'aggregates', 'pipeline', 'ports', 'facts', 'ledger', 'aws', 'testing', 'cdk', 'cli'];
+const OPEN_TO_ALL = ['lib/errors.ts', 'lib/limits.ts'];
+const WITHOUT_AWS = ['records', 'aggregates', 'pipeline', 'ports', 'facts', 'ledger', 'testing'];
+
+// A bundler would miss the imports of types, which count too.
+const IMPORT = /^(?:import|export)\s(?:[^;'`=]*?\sfrom\s+)?'([^']+)'|(?<!['`"].*)\bimport\('([^']+)'\)/gm;
+
+const imports = ['lib', 'functions']
+  .flatMap((folder) => readdirSync(join(ROOT, folder), { recursive: true }).map((name) => join(folder, String(name))))
+  .filter((file) => file.endsWith('.ts'))
+  .flatMap((file) =>
+    // Without template literals, in which `init` keeps the code that it writes.
+    [
+      ...readFileSync(join(ROOT, file), 'utf8')
+        .replace(/`(?:\\.|[^`\\])*`/gs, "''")
+        .matchAll(IMPORT),
+    ].map((match) => {
+      const specifier = match[1] ?? match[2];
+      const local = specifier.startsWith('.');
+      return { file, local, target: local ? relative(ROOT, join(ROOT, dirname(file), specifier)) : specifier };
+    }),
+  );
+
+const layerOf = (path: string) => (path.startsWith('lib/') ? path.split('/')[1] : path);
+const rankOf = (path: string) => LAYERS.indexOf(layerOf(path));
+const listed = (found: typeof imports) => found.map(({ file, target }) => `${file} imports ${target}`);
+
+describe('the folders of lib/', () => {
+  it('are the ones in the list, and imports are found in each', () => {
+    const folders = readdirSync(join(ROOT, 'lib')).filter((name) => !name.endsWith('.ts'));
+    expect(folders.sort()).toEqual([...LAYERS].sort());
+    expect(imports.map(({ file }) => layerOf(file))).toEqual(expect.arrayContaining(LAYERS));
+  });
+
+  it('import only from the folders above them', () => {
+    const upward = imports.filter(({ file, local, target }) => {
+      if (!local || OPEN_TO_ALL.includes(target) || file === 'lib/index.ts' || !file.startsWith('lib/')) return false;
+      return rankOf(target) === -1 || rankOf(target) > rankOf(file);
+    });
+    expect(listed(upward)).toEqual([]);
+  });
+
+  it('reach the AWS SDK only through lib/aws, if they run in memory', () => {
+    const leaks = imports.filter(
+      ({ file, target }) => WITHOUT_AWS.includes(layerOf(file)) && /^(@aws-|@smithy\/|lib\/aws\/)/.test(target),
+    );
+    expect(listed(leaks)).toEqual([]);
+  });
+
+  it('keep the CDK, which users need not install, inside lib/cdk', () => {
+    const withCdk = new Set(
+      imports.filter(({ target }) => /^(aws-cdk-lib|constructs)/.test(target)).map((i) => i.file),
+    );
+    const leaks = imports.filter(
+      ({ file, target }) =>
+        layerOf(file) !== 'cdk' &&
+        (withCdk.has(file) || (layerOf(target) === 'cdk' && target !== 'lib/cdk/contract.ts')),
+    );
+    expect(listed(leaks)).toEqual([]);
+    expect(withCdk).not.toContain('lib/cdk/contract.ts');
+  });
+
+  it('import only packages that are installed with shardtally', () => {
+    const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+    // 'aws-lambda' is only types, and only the handlers may name it: their declarations are not exported.
+    const missing = imports.filter(({ file, local, target }) => {
+      const name = target.match(/^(@[^/]+\/)?[^/]+/)[0];
+      if (local || name.startsWith('node:') || (name === 'aws-lambda' && file.startsWith('functions/'))) return false;
+      return !(name in dependencies || name in peerDependencies);
+    });
+    expect(listed(missing)).toEqual([]);
+  });
+});
