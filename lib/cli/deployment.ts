@@ -4,6 +4,7 @@ import { dynamoStore } from '../aws/dynamodb.ts';
 import { kinesisStream } from '../aws/kinesis.ts';
 import { sqsQueue } from '../aws/sqs.ts';
 import { stepFunctionsReplays } from '../aws/step-functions.ts';
+import type { TallyOutput } from '../cdk/contract.ts';
 import { FormatError, ShardtallyError, UsageError } from '../errors.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { Ports } from '../ports/ports.ts';
@@ -12,23 +13,11 @@ import { STACK_TRIES } from './limits.ts';
 import { quoted } from './text.ts';
 
 /** What a `Tally` writes in its stack's outputs. */
-export interface Deployment {
-  name: string;
-  table: string;
-  /** ARNs, by source. */
-  streams: Record<string, string>;
-  stateMachine: string;
-  functions: { ingest: string; replay: string; sweep: string; reply?: string };
-  failures: string;
-  requests?: Record<string, string>;
-  replies?: string;
-  paused: boolean;
-}
+export type Deployment = TallyOutput;
 
 interface Marked {
   /** The output's key, which tells apart two deployments of one pipeline. */
   output: string;
-  format: unknown;
   deployment: Deployment;
 }
 
@@ -42,7 +31,7 @@ export async function findDeployment({ stack, pipeline }: DeploymentFlags): Prom
     const fault = only ? 'several pipelines' : `no pipeline ${quoted(pipeline ?? '')}`;
     throw new UsageError(`the stack ${quoted(stack)} has ${fault}. Give --pipeline one of: ${names.join(', ')}.`);
   }
-  if (only.format !== 1)
+  if (only.deployment.shardtally !== 1)
     throw new FormatError(`the stack ${quoted(stack)} needs a newer shardtally. Upgrade this one.`);
   return only.deployment;
 }
@@ -58,8 +47,8 @@ async function markedOutputs(stack: string): Promise<Marked[]> {
   });
   const marked = (Stacks?.[0]?.Outputs ?? []).flatMap(({ OutputKey = '', OutputValue = '' }) => {
     try {
-      const { shardtally: format, ...deployment } = JSON.parse(OutputValue);
-      return format === undefined ? [] : [{ output: OutputKey, format, deployment }];
+      const deployment = JSON.parse(OutputValue);
+      return deployment.shardtally === undefined ? [] : [{ output: OutputKey, deployment }];
     } catch {
       return [];
     }

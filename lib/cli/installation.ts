@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 
 interface PackageFile {
   version: string;
-  peerDependencies: Record<string, string>;
+  dependencies: Record<string, string>;
   devDependencies: Record<string, string>;
 }
 

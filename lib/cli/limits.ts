@@ -12,6 +12,10 @@ export const WRITE_CHARACTERS = 64 * KB;
 export const QUOTED_CHARACTERS = 60;
 /** Parked rows that `run` lists one by one. It counts the rest. */
 export const LISTED_ROWS = 20;
+/** Characters of a bad row that `run` parks. The file still has the rest. */
+export const BAD_ROW_CHARACTERS = 64 * KB;
+/** Records in a batch: Lambda's own limit. */
+export const MAX_BATCH_SIZE = 10_000;
 
 /** Characters in one row of a file. No Kinesis record is larger. */
 export const MAX_ROW_CHARACTERS = 10 * MB;
@@ -23,6 +27,7 @@ export const HEAD_CHARACTERS = 64 * KB;
 export const HEAD_LINES = 200;
 /** Rows that `init` chooses types and metrics from. */
 export const SAMPLE_ROWS = 5000;
-/** Rows, and their characters, that `send` hands to the producer at once. Ctrl-C waits for no more than these. */
-export const SEND_ROWS = 2000;
-export const SEND_CHARACTERS = 4 * MB;
+/** Their characters, since they are all held at once. */
+export const MAX_SAMPLE_CHARACTERS = 8 * MB;
+/** Levels of nested objects that `init` describes. What is deeper is left untyped. */
+export const SAMPLE_DEPTH = 3;

@@ -69,3 +69,14 @@ export async function exitWhenFlushed(status: number): Promise<never> {
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
   process.exit(status);
 }
+
+/** While `work` runs a user's code, what that prints goes to standard error, and so stays out of the results. */
+export async function keepingOutputClean<T>(terminal: Terminal, work: () => Promise<T>): Promise<T> {
+  const { write } = process.stdout;
+  process.stdout.write = terminal.stderr.write.bind(terminal.stderr);
+  try {
+    return await work();
+  } finally {
+    process.stdout.write = write;
+  }
+}

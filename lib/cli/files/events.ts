@@ -1,34 +1,37 @@
 import { HEAD_CHARACTERS } from '../limits.ts';
-import { withProgress } from '../progress.ts';
+import { type Advance, withProgress } from '../progress.ts';
 import { note, type Terminal } from '../terminal.ts';
 import { textOf } from './encoding.ts';
 import type { Entry } from './entry.ts';
 import type { FileFlags } from './flags.ts';
-import { type Input, openInput, peek, spool } from './input.ts';
+import { type Input, openInput, peek, spool, type Twice } from './input.ts';
 import { lineEntries, valueEntries } from './json.ts';
 import { layoutOf } from './layout.ts';
 import { isBlank, LINE_END } from './lines.ts';
 import type { FieldNames } from './names.ts';
-import { tableEntries } from './table.ts';
+import { readTable } from './table.ts';
 
 export type Format = NonNullable<FileFlags['format']>;
 
 export interface EventFile {
   name: string;
   format: Format;
+  /** A table's columns, by the names that its events have. */
+  columns?: string[];
+  isArray: boolean;
   /** Its rows in order, some at a time. They can be read once. */
   entries: AsyncIterable<Entry[]>;
   share: Input['share'];
 }
 
-/** Opens a file of events. If a table is in doubt, or a JSON file is broken, this throws before any row is given. */
+/** Opens a file of events. If a table is in doubt, or a JSON array is broken, this throws before any row is given. */
 export async function openEvents(
   terminal: Terminal,
   path: string,
   flags: FileFlags,
-  names?: FieldNames,
+  { names, signal }: { names?: FieldNames; signal?: AbortSignal } = {},
 ): Promise<EventFile> {
-  const input = await openInput(path, () => terminal.stdin, terminal.interruption());
+  const input = await openInput(path, () => terminal.stdin, signal);
   const { name, share } = input;
   const remark = (text: string) => note(terminal, `${name}: ${text}`);
   let guessed = false;
@@ -39,13 +42,13 @@ export async function openEvents(
     });
   const [chunks, text] = await peek(read(), (head) => isEnough(head.join(''), flags));
   const head = chunks.join('');
-  const format = flags.format ?? formatOf(path, head);
-  if (format === 'jsonl' || format === 'lines') {
-    return { name, format, share, entries: lineEntries(text, format === 'jsonl') };
-  }
+  const found = flags.format ?? formatOf(path, head);
+  const format = flags.format ?? (names?.decodes && found !== 'json' ? 'lines' : found);
+  const file = { name, format, share, isArray: /^\s*\[/.test(head) };
+  if (format === 'jsonl' || format === 'lines') return { ...file, entries: lineEntries(text, format === 'jsonl') };
 
-  const entries = await withProgress(terminal, async (advance) => {
-    const [first, second] = input.repeatable ? [text, read()] : await spool(text);
+  const { first, second, close }: Twice = input.repeatable ? { first: text, second: read() } : await spool(text);
+  const check = async (advance: Advance) => {
     async function* shown() {
       for await (const chunk of first) {
         advance(`checking ${name}`, share());
@@ -54,13 +57,17 @@ export async function openEvents(
     }
     if (format === 'json') {
       for await (const _ of valueEntries(name, shown()));
-      return valueEntries(name, second);
+      return { ...file, entries: valueEntries(name, second) };
     }
     const wholeLines = head.length < HEAD_CHARACTERS ? head : head.slice(0, lastLineEnd(head) + 1 || undefined);
-    const layout = await layoutOf(name, wholeLines, flags);
-    return layout ? tableEntries([shown(), second], { name, layout, flags, names, remark }) : lineEntries(first, true);
+    const layout = await layoutOf(name, wholeLines, flags, names);
+    if (!layout) return { ...file, entries: lineEntries(first, true) };
+    return { ...file, ...(await readTable([shown(), second], { name, layout, flags, names, remark })) };
+  };
+  return withProgress(terminal, check).catch(async (error) => {
+    await close?.();
+    throw error;
   });
-  return { name, format, share, entries };
 }
 
 const lastLineEnd = (text: string) => Math.max(text.lastIndexOf('\n'), text.lastIndexOf('\r'));

@@ -19,7 +19,7 @@ export interface Input {
 }
 
 /** `-` is standard input. */
-export async function openInput(path: string, stdin: () => Readable, signal: AbortSignal): Promise<Input> {
+export async function openInput(path: string, stdin: () => Readable, signal?: AbortSignal): Promise<Input> {
   const name = path === '-' ? 'standard input' : path;
   const size = path === '-' ? undefined : await sizeOf(path);
   let position = 0;
@@ -27,7 +27,7 @@ export async function openInput(path: string, stdin: () => Readable, signal: Abo
     position = 0;
     // Both reads of a file must see the same rows, even if it is still growing.
     const stream = path === '-' ? stdin() : createReadStream(path, size ? { end: size - 1 } : {});
-    for await (const chunk of addAbortSignal(signal, stream)) {
+    for await (const chunk of signal ? addAbortSignal(signal, stream) : stream) {
       position += chunk.length;
       yield chunk;
     }
@@ -95,8 +95,16 @@ async function* unzipped(name: string, bytes: AsyncIterable<Buffer>): AsyncItera
   }
 }
 
-/** Lets a pipe's text be read twice, through a temporary file. The first read must finish before the second starts. */
-export async function spool(text: AsyncIterable<string>): Promise<[AsyncIterable<string>, AsyncIterable<string>]> {
+export interface Twice {
+  /** It must be read to its end before `second` is begun. */
+  first: AsyncIterable<string>;
+  second: AsyncIterable<string>;
+  /** For when `second` will not be read. */
+  close?(): Promise<void>;
+}
+
+/** Lets a pipe's text be read twice, through a temporary file. */
+export async function spool(text: AsyncIterable<string>): Promise<Twice> {
   const path = join(tmpdir(), `shardtally-${randomUUID()}`);
   const file = await open(path, 'wx+', 0o600);
   // Open but nameless, it leaves nothing behind however the process ends.
@@ -111,5 +119,5 @@ export async function spool(text: AsyncIterable<string>): Promise<[AsyncIterable
   async function* second() {
     yield* file.createReadStream({ start: 0, encoding: 'utf16le' });
   }
-  return [first(), second()];
+  return { first: first(), second: second(), close: () => file.close() };
 }

@@ -3,6 +3,7 @@ import { HEAD_LINES } from '../limits.ts';
 import { quoted } from '../text.ts';
 import { dateShape } from './dates.ts';
 import { linesOf } from './lines.ts';
+import { type FieldNames, folded } from './names.ts';
 import { numberShape } from './numbers.ts';
 import { type Row, rowsOf } from './rows.ts';
 
@@ -24,15 +25,18 @@ export async function layoutOf(
   name: string,
   head: string,
   flags: { delimiter?: string; headerLine?: number },
+  names?: FieldNames,
 ): Promise<Layout | undefined> {
   const hint = EXCEL_HINT.exec(head)?.[1];
   const given = flags.delimiter ?? hint;
   const fromLine = flags.headerLine ?? (hint ? 2 : 1);
+  const known = new Set(names && [...names.declared, ...names.mentioned].map(folded));
   const candidates = [];
   for (const delimiter of given ? [given] : DELIMITERS) {
     const rows = await headRows(head, delimiter, fromLine);
-    const width = commonest(rows.filter((row) => !row.fault).map((row) => row.fields.length)) ?? 1;
-    const header = flags.headerLine ? rows[0] : headerOf(rows, width);
+    const sound = rows.filter((row) => !row.fault);
+    const width = commonest(sound.map((row) => row.fields.length)) ?? 1;
+    const header = flags.headerLine ? rows[0] : headerOf(sound, width, known);
     const isSplit = header !== undefined && header.fields.length > 1;
     const fit = rows.filter(({ fields }) => fields.length === header?.fields.length).length;
     candidates.push({ delimiter, rows, width, header, score: isSplit ? fit : 0 });
@@ -76,32 +80,32 @@ function isDatum(field: string): boolean {
 
 const filled = (row: Row) => row.fields.filter((field) => field !== '').length;
 
-/** The first row that names the columns: not a title, a note on the export, or a row of group names. */
-function headerOf(all: Row[], width: number): Row | undefined {
-  const rows = all.filter((row) => !row.fault);
+/** The row that names the columns: not a title, a note on the export, or a row of group names. */
+function headerOf(rows: Row[], width: number, known: Set<string>): Row | undefined {
   const lower = rows.slice(rows.length >> 1).filter((row) => row.fields.length === width);
-  const used = Array.from({ length: width }, (_, at) => at).filter((at) => lower.some((row) => row.fields[at] !== ''));
+  const used = Array.from({ length: width }, (_, at) => at).filter((at) => lower.some((row) => row.fields[at]));
+  if (used.length <= 1) return isDatum(rows[0]?.fields[0] ?? '') ? undefined : rows[0];
   const isWide = (row: Row) => filled(row) * 2 > used.length;
-  if (used.length <= 1 && rows[0]) return isDatum(rows[0].fields[0] ?? '') ? undefined : rows[0];
-
-  // A column of dates or numbers shows where the data starts. Above that, each row of words could be the header.
   const typed = used.filter((at) => lower.filter((row) => isDatum(row.fields[at] ?? '')).length * 2 > lower.length);
-  const isData = (row: Row) => row.fields.length === width && typed.some((at) => isDatum(row.fields[at] ?? ''));
-  const isWords = (row: Row) => filled(row) > 0 && !typed.some((at) => isDatum(row.fields[at] ?? ''));
   if (typed.length === 0) return rows.find(isWide) ?? rows[0];
-  // An index column, as pandas and R write it, has no name.
-  const covers = (row: Row) => isWords(row) && used.every((at) => at === 0 || row.fields[at]) && isWide(row);
-  const isNote = (row: Row, at: number) => !isWide(row) || (filled(row) === 2 && isBeforeHeader(at));
-  const isBeforeHeader = (at: number) =>
-    rows.some((row, below) => below > at && isAfterGap(rows, below) && covers(row) && isData(rows[below + 1] ?? row));
-  const start = rows.findIndex((row, at) => isData(row) && !isNote(row, at));
-  const above = rows.slice(0, start < 0 ? rows.length : start);
-  const covering = above.filter(covers);
-  const apart = covering.find((row) => isAfterGap(rows, rows.indexOf(row)) && !row.fields.some(isPlaceholder));
-  const fullest = above.filter((row) => isWords(row) && filled(row) > 0).sort((a, b) => filled(b) - filled(a))[0];
-  // A header has no blank line above it in a clean file, so `apart` is chosen only where the rest follow without one.
-  const isSpacedOut = start > 0 && isAfterGap(rows, start) && isAfterGap(rows, start + 1);
-  return (isSpacedOut ? undefined : apart) ?? covering[0] ?? fullest;
+
+  // Columns of dates or numbers show where the data is. An index column, as pandas and R write it, has no name.
+  const isWords = (row: Row) => !typed.some((at) => isDatum(row.fields[at] ?? ''));
+  const covers = (row: Row) => isWords(row) && isWide(row) && used.every((at) => at === 0 || row.fields[at]);
+  const isData = (row: Row) => row.fields.length === width && isWide(row) && !isWords(row);
+  const start = rows.findIndex(isData);
+  const above = start < 0 ? rows : rows.slice(0, start);
+  const first = above.find(covers) ?? above.filter(isWords).sort((a, b) => filled(b) - filled(a))[0];
+
+  // A title with commas can pass for a header, and a note such as "Date,2024-05-31" for data. A gap gives them away.
+  const gap = rows.findIndex((_, at) => isAfterGap(rows, at));
+  const apart = rows[gap];
+  if (!apart || !covers(apart) || apart.fields.some(isPlaceholder) || isAfterGap(rows, gap + 1)) return first;
+  const knownIn = (row?: Row) => row?.fields.filter((field) => known.has(folded(field))).length ?? 0;
+  if (knownIn(apart) !== knownIn(first)) return knownIn(apart) > knownIn(first) ? apart : first;
+  // Below other data, it is a row whose numbers are bad. In two columns, one such row may still be a note.
+  const isBelowData = rows.slice(0, gap).filter(isData).length > (width === 2 ? 1 : 0);
+  return first && isBelowData ? first : apart;
 }
 
 function isAfterGap(rows: Row[], at: number): boolean {

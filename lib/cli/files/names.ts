@@ -4,6 +4,8 @@ export interface FieldNames {
   declared: string[];
   /** Those that its selectors and its code mention. Some of them are not fields at all. */
   mentioned: string[];
+  /** A source with its own `decode` is given a file's lines as they are. */
+  decodes?: boolean;
 }
 
 /** `Unit Price`, `unit_price` and `unitPrice` are one name. */

@@ -20,6 +20,7 @@ export interface TableReading {
 
 interface Column {
   at: number;
+  field: string;
   /** Each of its fields' names, as the start of a JSON member. */
   members: string[];
   convert?: (value: string) => string;
@@ -31,10 +32,10 @@ const TOTAL = /^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totaal|totale|total g
  * Reads a table twice, since its last row may settle or contradict how a column's numbers or dates are written.
  * Every doubt is thus raised before the first event is given.
  */
-export async function tableEntries(
+export async function readTable(
   [firstRead, secondRead]: [AsyncIterable<string>, AsyncIterable<string>],
   reading: TableReading,
-): Promise<AsyncIterable<Entry[]>> {
+): Promise<{ columns: string[]; entries: AsyncIterable<Entry[]> }> {
   const { layout, remark } = reading;
   const header = layout.header.fields.map((field) =>
     field
@@ -75,7 +76,7 @@ export async function tableEntries(
         });
     }
   }
-  return entries();
+  return { columns: columns.map(({ field }) => field), entries: entries() };
 }
 
 /** The rows below the header, without its repeats where files were joined. */
@@ -138,7 +139,12 @@ function columnsOf(
     if (style.doubt && needed) throw new UsageError(`${name}, ${style.doubt}`);
     if (style.remark && needed) remark(style.remark);
     const convert = style.convert ?? (kindOf(survey) === 'text' && open.includes(survey) ? composed : undefined);
-    columns.push({ at, members: fields.map((field) => `${JSON.stringify(field)}:`), convert });
+    columns.push({
+      at,
+      field: fields[0] as string,
+      members: fields.map((field) => `${JSON.stringify(field)}:`),
+      convert,
+    });
   }
   return columns;
 }

@@ -1,0 +1,170 @@
+import type { Command } from 'commander';
+import { createProducer } from '../aws/producer.ts';
+import { fieldOf } from '../aws/producer-encode.ts';
+import { messageOf, SendError, UsageError } from '../errors.ts';
+import { isObject } from '../pipeline/selectors.ts';
+import { parseJson } from '../records/json.ts';
+import { findDeployment } from './deployment.ts';
+import { fieldNames } from './field-names.ts';
+import type { Entry } from './files/entry.ts';
+import { type EventFile, openEvents } from './files/events.ts';
+import { addFileFlags, type FileFlags } from './files/flags.ts';
+import { addDeploymentFlags, addExamples, type DeploymentFlags, wholeNumber } from './flags.ts';
+import { printJson, printLine } from './output.ts';
+import { loadPipeline } from './pipeline-file.ts';
+import { withProgress } from './progress.ts';
+import { feedOf } from './sources.ts';
+import { keepingOutputClean, note, type Terminal } from './terminal.ts';
+import { plural, quoted } from './text.ts';
+
+interface SendFlags extends DeploymentFlags, FileFlags {
+  source?: string;
+  partitionKey?: string;
+  pack?: boolean;
+  match?: string;
+  fromLine?: number;
+}
+
+/** A row's bytes. The producer hands back those that it could not send, and so says their lines. */
+type Outgoing = Buffer & { line: number; key: unknown };
+
+export function define(command: Command, terminal: Terminal): void {
+  addDeploymentFlags(command)
+    .description("Puts a file's events on a deployment's stream, and names each line that did not get in.")
+    .argument('<file>', 'CSV, TSV, JSON Lines or a JSON array, gzipped or not; - is standard input')
+    .option('--source <name>', 'the source to feed, if the pipeline has several')
+    .option('--partition-key <field>', 'send events with the same value of this field to one shard')
+    .option('--pack', 'pack many events into each record, which is faster and cheaper')
+    .option('--match <pipeline>', "name a table's columns as this pipeline file does, as run would")
+    .option('--from-line <n>', 'leave out the rows above this line, to go on after a stop', wholeNumber(1))
+    .action((file: string, flags: SendFlags) => send(terminal, file, flags));
+  addFileFlags(command);
+  addExamples(
+    command,
+    'send orders.csv --stack Orders --match pipeline.ts',
+    'send - --stack Orders --partition-key country --pack < orders.jsonl',
+  );
+}
+
+async function send(terminal: Terminal, argument: string, flags: SendFlags): Promise<void> {
+  const deployment = await findDeployment(flags);
+  const { source, path } = feedOf(argument, Object.keys(deployment.streams), flags.source);
+  const { match } = flags;
+  const matched = match === undefined ? undefined : await keepingOutputClean(terminal, () => loadPipeline(match));
+  const file = await openEvents(terminal, path, flags, {
+    names: matched && fieldNames(matched, source),
+    signal: terminal.interruption(),
+  });
+  if (file.columns && !matched) {
+    note(
+      terminal,
+      `${file.name}: the fields are ${file.columns.join(', ')}. If the pipeline spells them otherwise, give --match.`,
+    );
+  }
+  const producer = createProducer<Outgoing>({
+    stream: deployment.streams[source] as string,
+    partitionKey: flags.partitionKey === undefined ? undefined : (row) => row.key,
+    pack: flags.pack,
+  });
+
+  const reading: Reading = { line: (flags.fromLine ?? 1) - 1, unreadable: 0, finished: false };
+  let sent = 0;
+  const refusal = await withProgress(terminal, async (advance) => {
+    const onProgress = (progress: { sent: number }) => {
+      sent = progress.sent;
+      advance(`${plural(sent, 'event')} sent`, file.share());
+    };
+    try {
+      await producer.send(outgoing(terminal, file, flags, reading), { onProgress });
+      return undefined;
+    } catch (error) {
+      if (error instanceof SendError) return error as SendError<Outgoing>;
+      throw error;
+    }
+  });
+  if (reading.error instanceof UsageError && sent === 0) throw reading.error;
+
+  const refused = refusal?.failed ?? [];
+  for (const { from, to, reason } of runsOf(refused)) {
+    note(terminal, `${file.name}, ${from === to ? `line ${from}` : `lines ${from} to ${to}`}: not sent: ${reason}`);
+  }
+  const stoppedAt = reading.finished ? undefined : reading.line + 1;
+  if (stoppedAt)
+    note(terminal, `${file.name}: nothing from line ${stoppedAt} on was sent. Go on with --from-line ${stoppedAt}.`);
+  const failed = reading.unreadable + refused.length;
+  if (failed > 0 || stoppedAt) terminal.status = 1;
+  if (flags.json) await printJson(terminal, { sent, failed, stoppedAt });
+  else
+    await printLine(
+      terminal,
+      `Sent ${plural(sent, 'event')}${failed ? `; ${plural(failed, 'row')} did not get in` : ''}.`,
+    );
+  const cause = reading.error ?? refusal?.cause;
+  if (cause) throw cause;
+}
+
+interface Reading {
+  /** The line of the last row that was dealt with. */
+  line: number;
+  unreadable: number;
+  finished: boolean;
+  /** What ended the reading early, Ctrl-C included. */
+  error?: unknown;
+}
+
+async function* outgoing(terminal: Terminal, file: EventFile, flags: SendFlags, reading: Reading) {
+  const { partitionKey, fromLine = 1 } = flags;
+  const signal = terminal.interruption();
+  let keyToCheck = partitionKey;
+  try {
+    for await (const entries of file.entries) {
+      const rows = entries.filter(({ line }) => line >= fromLine).map((entry) => parsed(entry, file.format));
+      if (keyToCheck !== undefined && checkKey(rows, keyToCheck)) keyToCheck = undefined;
+      for (const { line, text, fault, event } of rows) {
+        // An array may hold all of its items on one line, and only a whole line can be gone on from.
+        if (line > reading.line) signal.throwIfAborted();
+        reading.line = line;
+        if (fault) {
+          reading.unreadable++;
+          note(terminal, `${file.name}, line ${line}: not sent: ${fault}`);
+        } else {
+          const key = partitionKey === undefined ? undefined : fieldOf(event, partitionKey);
+          yield Object.assign(Buffer.from(text), { line, key });
+        }
+      }
+    }
+    reading.finished = true;
+  } catch (error) {
+    reading.error = error;
+  }
+}
+
+function parsed(entry: Entry, format: EventFile['format']): Entry & { event?: unknown } {
+  if (entry.fault || format === 'lines') return entry;
+  try {
+    return { ...entry, event: parseJson(entry.text) };
+  } catch (error) {
+    return { ...entry, fault: messageOf(error) };
+  }
+}
+
+/** False if the rows hold no event to check. */
+function checkKey(rows: { event?: unknown }[], field: string): boolean {
+  const events = rows.map(({ event }) => event).filter(isObject);
+  if (events.length > 0 && events.every((event) => fieldOf(event, field) === undefined)) {
+    const fields = [...new Set(events.flatMap(Object.keys))].join(', ');
+    throw new UsageError(`--partition-key: the first events have no field ${quoted(field)}. Fields: ${fields}.`);
+  }
+  return events.length > 0;
+}
+
+/** Neighbours that failed for one reason, as ranges of lines. */
+function runsOf(failed: SendError<Outgoing>['failed']): { from: number; to: number; reason: string }[] {
+  const runs: { from: number; to: number; reason: string; index: number }[] = [];
+  for (const { index, event, reason } of failed) {
+    const run = runs.at(-1);
+    if (run?.index === index - 1 && run.reason === reason) Object.assign(run, { to: event.line, index });
+    else runs.push({ from: event.line, to: event.line, reason, index });
+  }
+  return runs;
+}

@@ -1,0 +1,137 @@
+import { decimal } from '../../aggregates/decimal.ts';
+import { isMissing, isObject } from '../../pipeline/selectors.ts';
+import { SAMPLE_DEPTH } from '../limits.ts';
+import { visibleJson } from '../text.ts';
+import { type Choice, type Field, isNumber, membersOf, type SampleEvent, timeOf, wordsOf } from './sample.ts';
+
+// Every name and value from the sample goes through `literal` or `member`, and none into a comment.
+
+const isIdentifier = (name: string) => /^[A-Za-z_$][\w$]*$/.test(name);
+
+function literal(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(literal).join(', ')}]`;
+  if (isObject(value)) {
+    return `{ ${membersOf([value])
+      .map(([name, [inner]]) => `${member(name)}: ${literal(inner)}`)
+      .join(', ')} }`;
+  }
+  const json = visibleJson(value);
+  return typeof value === 'string' && !json.includes("'") && !json.includes('\\') ? `'${value}'` : json;
+}
+
+const member = (name: string) => (isIdentifier(name) ? name : literal(name));
+const selector = ({ path }: Field) => literal(path.join('.'));
+
+function schemaOf(values: unknown[], depth: number): string {
+  const given = values.filter((value) => value !== undefined && value !== null);
+  const optional = given.length < values.length ? '.nullish()' : '';
+  if (given.length > 0 && given.every(isObject) && depth < SAMPLE_DEPTH) {
+    const indent = '  '.repeat(depth + 1);
+    const lines = membersOf(given).map(
+      ([name, inner]) => `${indent}  ${member(name)}: ${schemaOf(inner, depth + 1)},\n`,
+    );
+    return `z.object({\n${lines.join('')}${indent}})${optional}`;
+  }
+  const types = [...new Set(given.map((value) => typeof value))].sort();
+  if (types.length === 0 || types.includes('object')) return 'z.unknown().optional()';
+  // A number that is too long for a double arrives as a string.
+  if (types.includes('number') && !types.includes('string')) types.push('string');
+  const schemas = types.map((type) => `z.${type}()`);
+  return `${schemas.length === 1 ? schemas[0] : `z.union([${schemas.join(', ')}])`}${optional}`;
+}
+
+function metricName(field: Field): string {
+  const words = wordsOf(field).map((word, at) => (at === 0 ? word : word.charAt(0).toUpperCase() + word.slice(1)));
+  return [...words.join('')].slice(0, 40).join('') || 'sum';
+}
+
+const WINDOW_NAMES: Record<string, string> = { '1m': 'Minute', '1h': 'Hour', '1d': 'Day' };
+
+/** Each metric's name and options. The count comes first, then the sums in their order. */
+export function metricsOf({ time, by, sums }: Choice): [name: string, options: string][] {
+  const key = by ? `, by: ${selector(by)}` : '';
+  const metrics: [string, string][] = [['events', `type: 'count'${key}`]];
+  const add = (name: string, options: string) => {
+    const isTaken = name in Object.prototype || metrics.some(([other]) => other === name);
+    metrics.push([isTaken ? `${name}${metrics.length}` : name, options]);
+  };
+  for (const sum of sums) add(metricName(sum), `type: 'sum', of: ${selector(sum)}${key}`);
+  if (time) add(`eventsPer${WINDOW_NAMES[time.window]}`, `type: 'count', window: '${time.window}'`);
+  return metrics;
+}
+
+function timeOption(time: Choice['time']): string {
+  if (!time) return '  // Without `time`, an event is dated by its arrival in Kinesis.';
+  if (!time.inSeconds) return `  time: ${selector(time)},`;
+  const access = time.path.map((name, at) => {
+    if (isIdentifier(name)) return `${at > 0 ? '?' : ''}.${name}`;
+    return `${at > 0 ? '?.' : ''}[${literal(name)}]`;
+  });
+  return `  time: (event) => (Number(event${access.join('')}) || Number.NaN) * 1000,`;
+}
+
+export function pipelineCode(name: string, events: SampleEvent[], choice: Choice): string {
+  return `import { definePipeline } from 'shardtally';
+import * as z from 'zod';
+
+export default definePipeline({
+  name: ${literal(name)},
+  // An event that does not fit is parked, with the reason.
+  schema: ${schemaOf(events, 0)},
+${timeOption(choice.time)}
+  metrics: {
+${metricsOf(choice)
+  .map(([metric, options]) => `    ${member(metric)}: { ${options} },`)
+  .join('\n')}
+  },
+});
+`;
+}
+
+const TEST_EVENTS = 3;
+
+export function testCode(events: SampleEvent[], choice: Choice): string {
+  const { time, sums } = choice;
+  const counts = (at: number) =>
+    (!time || timeOf(time.values[at], time.inSeconds) !== undefined) &&
+    sums.every(({ values }) => isMissing(values[at]) || isNumber(values[at]));
+  const chosen = [...events.keys()].filter(counts).slice(0, TEST_EVENTS);
+  const sumOf = ({ values }: Field) =>
+    chosen.reduce((sum, at) => (isMissing(values[at]) ? sum : decimal.add(sum, values[at] as string)), '0');
+  const metrics = metricsOf(choice);
+  const checks = [String(chosen.length), ...sums.map(sumOf)].map(
+    (total, at) => `  assert.equal(total(${literal(metrics[at]?.[0])}), '${total}');`,
+  );
+  return `import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { decimal } from 'shardtally';
+import { createTestDriver } from 'shardtally/testing';
+import pipeline from './pipeline.ts';
+
+const events = [
+${chosen.map((at) => `  ${literal(events[at])},`).join('\n')}
+];
+
+test('counts each event once, through crashes and second deliveries', async () => {
+  const driver = createTestDriver(pipeline, { batchSize: 1, faults: 0.5, seed: 1 });
+  await driver.send(events);
+  await driver.finish();
+
+  const rows = await driver.rows();
+  const total = (metric: string) =>
+    rows.filter((row) => row.metric === metric).reduce((sum, row) => decimal.add(sum, row.value ?? 0), '0');
+${checks.join('\n')}
+});
+`;
+}
+
+export function appCode(stack: string): string {
+  return `import { App, Stack } from 'aws-cdk-lib';
+import { Tally } from 'shardtally/cdk';
+
+const stack = new Stack(new App(), '${stack}');
+
+// This makes a stream of its own. Give \`stream\` to count one that you have.
+new Tally(stack, 'Tally', { entry: 'pipeline.ts' });
+`;
+}
