@@ -1,6 +1,7 @@
 import type { SQSClient } from '@aws-sdk/client-sqs';
 import pMap from 'p-map';
 import { messageOf, UsageError, ValueError } from '../errors.ts';
+import type { InquiryRequest as Request } from '../facts/inquiries.ts';
 import { LOOKUP_TIMEOUT } from '../limits.ts';
 import type { LookupKey } from '../pipeline/definition.ts';
 import { type Clock, systemClock } from '../ports/clock.ts';
@@ -10,15 +11,7 @@ import { jsonOf } from './producer-encode.ts';
 import { sqsClient, sqsQueue } from './sqs.ts';
 
 /** A message on a lookup's request queue. */
-export interface InquiryRequest<Key = LookupKey> {
-  id: string;
-  pipeline: string;
-  source: string;
-  lookup: string;
-  key: Key;
-  /** The reply queue's URL. */
-  replyTo: string;
-}
+export type InquiryRequest<Key = LookupKey> = Omit<Request, 'key'> & { key: Key };
 
 export interface ResponderOptions<Key = LookupKey> {
   /** Gives any JSON value, or null or undefined for "not found". It may be asked the same thing more than once. */
