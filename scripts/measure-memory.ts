@@ -18,7 +18,10 @@ const BATCHES = 10;
 const AIRPORTS = 1000;
 const LIMIT_MB = 256;
 
-/** Plays Lambda for a warm function. No flag bounds V8's heap, so it collects as late as it likes. */
+/** What Lambda's runtime gives Node in a function of 256 MB. Without them, V8 collects as late as the machine allows. */
+const HEAP_FLAGS = ['--max-old-space-size=231', '--max-semi-space-size=12'];
+
+/** Plays Lambda for a warm function. */
 const RUNTIME = `
   import { readFileSync } from 'node:fs';
   const [bundle, ...events] = process.argv.slice(2);
@@ -69,7 +72,16 @@ try {
     written(`${n}.json`, batchOf(tally.streams.default ?? '', n)),
   );
   // Through a shell, because a process inherits the peak of the one that forks it.
-  const shell = ['-c', '"$@"; exit $?', 'sh', process.execPath, written('runtime.mjs', RUNTIME), bundle, ...events];
+  const shell = [
+    '-c',
+    '"$@"; exit $?',
+    'sh',
+    process.execPath,
+    ...HEAP_FLAGS,
+    written('runtime.mjs', RUNTIME),
+    bundle,
+    ...events,
+  ];
   const printed = execFileSync('sh', shell, { env, encoding: 'utf8' });
   const peaks = [...printed.matchAll(/^peak (\d+)/gm)].map(([, kb]) => Math.ceil(Number(kb) / 1024));
 

@@ -1,7 +1,7 @@
 // The construct's sizes, timeouts and thresholds, with their reasons. Times are in milliseconds.
 import { DAY, MINUTE, SECOND } from '../limits.ts';
 
-/** Twice what the largest batch needs, and Lambda gives CPU in proportion. */
+/** Over twice what the largest batch needs, and Lambda gives CPU in proportion. */
 export const MEMORY_MB = 512;
 /** Records in a batch, by default and at Lambda's most. A batch takes what is there, so a high limit adds no delay. */
 export const BATCH_SIZE = 1000;

@@ -1,0 +1,197 @@
+// An emulator enforces no policy. So this takes the real bundles through every kind of work, records what each
+// one calls, and holds that against its role.
+import { CloudFormationClient, DescribeStackResourcesCommand } from '@aws-sdk/client-cloudformation';
+import { GetFunctionConfigurationCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { kinesisStream } from '../../lib/aws/kinesis.ts';
+import { sqsQueue } from '../../lib/aws/sqs.ts';
+import { Tally } from '../../lib/cdk/index.ts';
+import { DAY, MINUTE } from '../../lib/limits.ts';
+import { ADS, entryWith, synthesize } from '../cdk/synth.ts';
+import { deploy, endpoint, eventually, run } from '../e2e/harness.ts';
+import { startRecorder } from './recorder.ts';
+
+const SECRET = 'a-private-value';
+const KINDS = ['ingest', 'replay', 'sweep', 'reply'];
+
+/** What Lambda itself does with a function's role: it writes the log, and runs the mappings. */
+const BY_LAMBDA = {
+  ingest:
+    /^logs:|^kinesis:(DescribeStream|GetRecords|GetShardIterator|ListShards|ListStreams) |^sqs:SendMessage <AdsFailures/,
+  replay: /^logs:/,
+  sweep: /^logs:/,
+  reply: /^logs:|^sqs:(ReceiveMessage|DeleteMessage|GetQueueAttributes) <AdsReplies/,
+};
+
+const functions = {};
+const story: Record<string, unknown> = {};
+let app;
+let recorder;
+
+async function call(kind: string, event: unknown, ahead = 0) {
+  const { bundle, settings, calls, lines } = functions[kind];
+  const { status, stdout, stderr } = await run(process.execPath, ['test/functions/invoke.js', bundle, String(ahead)], {
+    input: JSON.stringify(event),
+    env: { AWS_ENDPOINT_URL: recorder.url, SHARDTALLY_SETTINGS: JSON.stringify({ ...settings, paused: false }) },
+  });
+  expect(status, stderr).toBe(0);
+  calls.push(...recorder.calls.splice(0));
+  const printed = `${stderr}${stdout}`
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  lines.push(...printed.slice(0, -1));
+  return printed.at(-1);
+}
+
+const positions = new Map();
+
+/** Sends events, and gives the batch that the mapping would deliver if it were on. */
+async function batchOf(source: string, events: object[]) {
+  await app.send(events, { source });
+  const stream = kinesisStream(app.tally.streams[source]);
+  const [{ id }] = await stream.shards();
+  const { records } = await stream.read(await stream.open(id, positions.get(source) ?? 'oldest'), 100);
+  positions.set(source, { after: records.at(-1).sequence });
+  return {
+    Records: records.map(({ sequence, arrivedAt, partitionKey, data }) => ({
+      eventID: `${id}:${sequence}`,
+      eventSourceARN: stream.id,
+      kinesis: {
+        sequenceNumber: sequence,
+        approximateArrivalTimestamp: arrivedAt / 1000,
+        partitionKey,
+        data: Buffer.from(data).toString('base64'),
+      },
+    })),
+  };
+}
+
+const received = (url: string, count: number) => {
+  const bodies = [];
+  return eventually(async () => {
+    bodies.push(...(await sqsQueue(url).receive()).map(({ body }) => body));
+    expect(bodies.length).toBeGreaterThanOrEqual(count);
+    return bodies;
+  });
+};
+
+async function prepare() {
+  app = await deploy((stack) => {
+    const tally = new Tally(stack, 'Ads', { entry: ADS, paused: true });
+    const { bundleOf, allowed } = synthesize(stack);
+    for (const [kind, each] of Object.entries(tally.functions)) {
+      functions[kind] = {
+        bundle: entryWith(bundleOf(each), 'index.mjs'),
+        allowed: allowed(each.role),
+        calls: [],
+        lines: [],
+      };
+    }
+  });
+  for (const kind of KINDS) {
+    const command = new GetFunctionConfigurationCommand({ FunctionName: app.tally.functions[kind] });
+    functions[kind].settings = JSON.parse(
+      (await new LambdaClient().send(command)).Environment.Variables.SHARDTALLY_SETTINGS,
+    );
+  }
+  recorder = await startRecorder(endpoint);
+}
+
+/** Replays each batch that was deferred, to its end. */
+async function replayAll() {
+  for (let { state } of recorder.executions.splice(0)) {
+    // If the stream seems to hold other records, the replay asks whether it was made anew.
+    await call('replay', { state: { ...state, manifest: { ...state.manifest, digest: 'another' } } });
+    while (state.status === 'again') state = await call('replay', { state });
+    expect(state.status).toBe('done');
+  }
+}
+
+beforeAll(async () => {
+  await prepare();
+  const time = new Date().toISOString();
+  const view = { ad: SECRET, time };
+  for (const events of [[view, view], [view, `{"${SECRET}`], [view]])
+    await call('ingest', await batchOf('views', events));
+  // By now the lane's journal is due to be folded.
+  await call('ingest', await batchOf('views', [{ time }]), MINUTE);
+
+  // Nobody answers, so the batch is deferred, the sweep restarts it, and its replay asks again.
+  await call('ingest', await batchOf('clicks', [{ ...view, id: SECRET }]));
+  const [{ state }] = recorder.executions.splice(0);
+  await call('sweep', {}, 3 * MINUTE);
+  story.unanswered = (await call('replay', { state })).status;
+
+  const { id } = JSON.parse((await received(app.tally.requests.owner, 2))[0]);
+  const replies = [SECRET, JSON.stringify({ id, answer: 'acme' }), '{"id":"nobody","answer":1}'];
+  await call('reply', { Records: replies.map((body) => ({ body })) });
+  story.deadLetters = await received(functions.reply.settings.deadLetters, 2);
+  await replayAll();
+
+  // Lambda skips a batch of each source, and says so on the failure queue.
+  for (const source of ['views', 'clicks']) {
+    const [{ eventID, eventSourceARN: streamArn }] = (await batchOf(source, [{ time, id: SECRET }])).Records;
+    const [shardId, sequence] = eventID.split(':');
+    const KinesisBatchInfo = {
+      shardId,
+      streamArn,
+      startSequenceNumber: sequence,
+      endSequenceNumber: sequence,
+      batchSize: 1,
+    };
+    await sqsQueue(app.tally.failures).send([JSON.stringify({ timestamp: time, KinesisBatchInfo })]);
+  }
+  await call('sweep', {}, 10 * MINUTE);
+  await replayAll();
+  await call('replay', { check: { lane: state.manifest.lane, commit: 1 } });
+  story.rows = [...(await app.rows('clicks')), ...(await app.rows('pairs'))];
+
+  await call('sweep', {}, 3 * DAY);
+});
+
+afterAll(async () => {
+  recorder?.stop();
+  await app?.destroy();
+});
+
+it('counts through a deferred batch, an inquiry and a join', () => {
+  expect(story.unanswered).toBe('again');
+  expect(story.rows).toMatchObject([
+    { metric: 'clicks', key: ['acme'], value: '1' },
+    { metric: 'pairs', value: '4' },
+  ]);
+});
+
+it('moves a malformed and an unknown reply to the dead-letter queue, and pins their neighbour', () => {
+  expect(new Set(story.deadLetters as string[])).toEqual(new Set([SECRET, '{"id":"nobody","answer":1}']));
+  expect(functions.reply.lines).toMatchObject([{ message: 'replies', pinned: 1, malformed: 1, unknown: 1 }]);
+});
+
+it('logs one line a batch, and no payload or key', () => {
+  expect(functions.ingest.lines).toMatchObject([
+    { message: 'committed', counted: 2, requestId: 'a-request' },
+    { message: 'committed', counted: 1, parked: 1 },
+    { message: 'committed', counted: 1 },
+    { message: 'committed', counted: 1 },
+    { message: 'deferred' },
+  ]);
+  expect(JSON.stringify(KINDS.map((kind) => functions[kind].lines))).not.toContain(SECRET);
+});
+
+it.each(KINDS)('allows the %s function what it calls, and nothing else', async (kind) => {
+  const command = new DescribeStackResourcesCommand({ StackName: app.stackName });
+  const { StackResources } = await new CloudFormationClient().send(command);
+  // An emulator can give one queue's URL with several hosts.
+  const tail = (name: string) => name.split(/[/:]/).at(-1);
+  const logicalId = (name: string) =>
+    StackResources.find(({ PhysicalResourceId }) => tail(PhysicalResourceId) === tail(name))?.LogicalResourceId;
+
+  const { calls, allowed } = functions[kind];
+  const made = new Set(calls.map(([action, resource]) => `${action} <${logicalId(resource)}>`));
+  const granted = new Set<string>(allowed.map((line) => line.replace(/ arn:.*:execution:(<\w+>):\*$/, ' $1')));
+  expect({
+    missing: [...made].filter((line: string) => !granted.has(line)),
+    unused: [...granted].filter((line) => !made.has(line) && !BY_LAMBDA[kind].test(line)),
+  }).toEqual({ missing: [], unused: [] });
+});

@@ -1,0 +1,52 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+
+const SERVICES = {
+  DynamoDB_20120810: 'dynamodb',
+  Kinesis_20131202: 'kinesis',
+  AWSStepFunctions: 'states',
+  AmazonSQS: 'sqs',
+};
+
+/** The actions that IAM checks for one request, each with the name, ARN or URL of its resource. */
+function actionsOf(target: string, input): [action: string, resource: string][] {
+  const [prefix, operation] = target.split('.');
+  if (operation === 'TransactWriteItems') {
+    return input.TransactItems.flatMap(Object.entries).map(([kind, { TableName }]) => [
+      `dynamodb:${kind === 'ConditionCheck' ? 'ConditionCheck' : kind}Item`,
+      TableName,
+    ]);
+  }
+  const action = `${SERVICES[prefix]}:${prefix === 'AmazonSQS' ? operation.replace(/Batch$/, '') : operation}`;
+  if (input.RequestItems) return Object.keys(input.RequestItems).map((table) => [action, table]);
+  if (input.executionArn) return [[action, input.executionArn.replace(/:execution:([^:]+):.*/, ':stateMachine:$1')]];
+  return [[action, input.TableName ?? input.StreamARN?.split('/')[1] ?? input.QueueUrl ?? input.stateMachineArn]];
+}
+
+/** A proxy on 127.0.0.1 in front of the emulator. It keeps executions from starting, so that a test can play them. */
+export async function startRecorder(endpoint: string) {
+  const calls: [action: string, resource: string][] = [];
+  const executions = [];
+  const server = createServer(async (request, response) => {
+    const body = await text(request);
+    const { host, connection, ...headers } = request.headers as Record<string, string>;
+    calls.push(...actionsOf(headers['x-amz-target'], JSON.parse(body)));
+    if (headers['x-amz-target'].endsWith('.StartExecution')) {
+      executions.push(JSON.parse(JSON.parse(body).input));
+      response.end('{}');
+      return;
+    }
+    const reply = await fetch(endpoint, { method: 'POST', headers, body });
+    const kept = [...reply.headers].filter(([name]) => /^(content-type|x-amzn-)/.test(name));
+    response.writeHead(reply.status, Object.fromEntries(kept)).end(await reply.text());
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    calls,
+    executions,
+    stop: () => server.close(),
+  };
+}
