@@ -1,0 +1,103 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { cdkDeploy } from '../../scripts/cdk.ts';
+import { attach, endpoint, newStackName, ROOT, run } from './harness.ts';
+
+const PIPELINE = `import { decimal, definePipeline } from 'shardtally';
+
+export default definePipeline({
+  name: 'sales',
+  metrics: { revenue: { type: 'sum', of: (sale) => decimal.mul(sale.quantity, sale.price), by: 'country' } },
+});
+`;
+const SALES = 'country,quantity,price\nFrance,3,0.1\nSpain,1,5\nFrance,2,0.35\n';
+const ROWS = [
+  { metric: 'revenue', key: ['France'], window: null, value: '1' },
+  { metric: 'revenue', key: ['Spain'], window: null, value: '5' },
+];
+const APP = `
+const stack = new Stack(new App(), process.argv[2]);
+new Tally(stack, 'Sales', { entry: 'sales.ts' });
+`;
+const IMPORTS = "import { App, Stack } from 'aws-cdk-lib';\nimport { Tally } from 'shardtally/cdk';";
+const REQUIRES = "const { App, Stack } = require('aws-cdk-lib');\nconst { Tally } = require('shardtally/cdk');";
+
+export async function succeed(command: string, args: string[], options: object): Promise<string> {
+  const { status, stdout, stderr } = await run(command, args, options);
+  expect(status, stdout + stderr).toBe(0);
+  return stdout;
+}
+
+export function scratchFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'shardtally-project-'));
+  afterAll(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+const rowsIn = (stdout: string) =>
+  stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
+    .sort((a, b) => a.key[0].localeCompare(b.key[0]));
+
+/** What a user does in an empty project, after installing shardtally from what `specifier` gives. */
+export function itWorksInstalledFrom(specifier: (scratch: string) => Promise<string>): void {
+  const cwd = scratchFolder();
+  const scratch = scratchFolder();
+  // A test runner's PATH leads to the checkout's own tools, esbuild among them.
+  const PATH = process.env.PATH.split(':')
+    .filter((folder) => !folder.includes('node_modules'))
+    .join(':');
+  const inProject = (command: string, ...args: string[]) => succeed(command, args, { cwd, env: { PATH } });
+  const install = (...packages: string[]) => inProject('npm', 'install', '--prefer-offline', '--no-audit', ...packages);
+  const shardtally = (...args: string[]) => inProject('npx', '--no', 'shardtally', ...args);
+  const write = (name: string, text: string) => writeFileSync(join(cwd, name), text);
+  let app;
+
+  beforeAll(async () => {
+    write('package.json', '{ "private": true }');
+    write('sales.ts', PIPELINE);
+    write('sales.csv', SALES);
+    await install(await specifier(scratch));
+  }, 900_000);
+  afterAll(() => app?.destroy());
+
+  it('runs a pipeline on a file, with no CDK installed', async () => {
+    expect(rowsIn(await shardtally('run', 'sales.ts', 'sales.csv', '--json'))).toEqual(ROWS);
+  });
+
+  it('deploys a short app, which counts', async () => {
+    const { packages } = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
+    await install(
+      ...['aws-cdk-lib', 'constructs'].map((name) => `${name}@${packages[`node_modules/${name}`].version}`),
+    );
+    write('app.mjs', IMPORTS + APP);
+    const name = newStackName();
+    app = attach(name, (await cdkDeploy(endpoint, cwd, ['--app', `env PATH='${PATH}' node app.mjs ${name}`]))[name]);
+    await shardtally('send', 'sales.csv', '--stack', name);
+    await app.caughtUp();
+    expect(rowsIn(await shardtally('query', 'revenue', '--stack', name, '--json'))).toEqual(ROWS);
+  });
+
+  it('synthesizes from CommonJS, even where an ES module cannot be required, as in Jest', async () => {
+    write('app.cjs', REQUIRES + APP);
+    const env = { PATH, CDK_OUTDIR: 'out' };
+    await succeed('node', ['--no-experimental-require-module', 'app.cjs', 'Shop'], { cwd, env });
+    expect(readFileSync(join(cwd, 'out/Shop.template.json'), 'utf8')).toContain('AWS::Lambda::EventSourceMapping');
+  });
+
+  it('has types for all three imports', async () => {
+    const mistake = `import { createTestDriver } from 'shardtally/testing';
+      import pipeline from './sales.js';
+      createTestDriver(pipeline, { shards: 'two' });
+      new Tally(stack, 'Wrong', { entry: 1 });`;
+    write('app.ts', IMPORTS + APP + mistake);
+    const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node'];
+    const typeRoots = ['--typeRoots', join(ROOT, 'node_modules/@types')];
+    const { stdout } = await run(join(ROOT, 'node_modules/.bin/tsc'), [...flags, ...typeRoots, 'app.ts'], { cwd });
+    expect(stdout.match(/^\S+\(\d+/gm), stdout).toEqual(['app.ts(7', 'app.ts(8']);
+  });
+}
