@@ -13,7 +13,7 @@ export interface Feeder {
   parkedLines(): Promise<string[]>;
 }
 
-const GZIP_SIGNATURE = Buffer.from([0x1f, 0x8b]);
+const GZIP_SIGNATURE = Buffer.from([0x1f, 0x8b, 0x08]);
 
 /** A record that is sure to be parked: it is not JSON, and to a source with its own decoder it is broken gzip. */
 function unreadable({ line, text }: Entry, decodes: boolean): Buffer {

@@ -1,5 +1,6 @@
 import type { Row } from '../ledger/read.ts';
 import type { Column } from './output.ts';
+import { quoted } from './text.ts';
 
 /** The columns of one metric's rows. If its windows close, rows have `final` and `late`. */
 export function resultColumns(
@@ -24,3 +25,27 @@ export function resultColumns(
   ];
   return columns.filter((column) => column !== false);
 }
+
+/** What in a metric's rows is more likely a slip, in a function selector or in the file, than a result. */
+export function oddityOf(rows: Row[]): string | undefined {
+  const [first] = rows;
+  if (!first) return 'has no rows. Check the fields that it reads.';
+  if (first.key.some((_, at) => rows.every(({ key }) => key[at] === null))) {
+    return 'has null in every key. Check the fields that its "by" reads.';
+  }
+  const byLook = new Map<string, string>();
+  for (const part of new Set(rows.flatMap(({ key }) => key))) {
+    if (part === null) continue;
+    const look = part
+      .normalize()
+      .replace(/[\s\p{C}]+/gu, ' ')
+      .trim();
+    const twin = byLook.get(look);
+    if (twin === undefined) byLook.set(look, part);
+    else return `counts ${spelled(twin)} and ${spelled(part)} apart. They differ only in spaces or unseen characters.`;
+  }
+  return undefined;
+}
+
+const spelled = (text: string) =>
+  quoted(text).replace(/[^ \p{L}\p{N}\p{P}\p{S}]/gu, (unseen) => `\\u{${unseen.codePointAt(0)?.toString(16)}}`);

@@ -14,7 +14,7 @@ import { type LookupFile, readLookup } from './lookup-file.ts';
 import { printLine, printRows } from './output.ts';
 import { loadPipeline, type PipelineFile } from './pipeline-file.ts';
 import { withProgress } from './progress.ts';
-import { resultColumns } from './result-rows.ts';
+import { oddityOf, resultColumns } from './result-rows.ts';
 import { feedOf } from './sources.ts';
 import { keepingOutputClean, note, type Terminal } from './terminal.ts';
 import { plural, quoted } from './text.ts';
@@ -116,7 +116,8 @@ async function printResults(terminal: Terminal, run: LocalRun, { json }: RunFlag
   let tables = 0;
   for (const { name, series } of metrics) {
     const rows = await run.rows(name);
-    if (rows.length === 0 && summary.counted > 0) note(terminal, `metric ${quoted(name)} has no rows.`);
+    const oddity = summary.counted > 0 && oddityOf(rows);
+    if (oddity) note(terminal, `metric ${quoted(name)} ${oddity}`);
     if (rows.length > 0 && !json && tables++ > 0) await printLine(terminal);
     await printRows(terminal, rows, resultColumns(series, lateness !== undefined, name), { json });
   }

@@ -22,11 +22,17 @@ interface SendFlags extends DeploymentFlags, FileFlags {
   partitionKey?: string;
   pack?: boolean;
   match?: string;
-  fromLine?: number;
+  skip?: number;
 }
 
 /** A row's bytes. The producer hands back those that it could not send, and so says their lines. */
-type Outgoing = Buffer & { line: number; key: unknown };
+type Outgoing = Buffer & Place & { key: unknown };
+
+/** A JSON array may have all of its items on one line, so rows are numbered too. */
+interface Place {
+  line: number;
+  row: number;
+}
 
 export function define(command: Command, terminal: Terminal): void {
   addDeploymentFlags(command)
@@ -36,7 +42,7 @@ export function define(command: Command, terminal: Terminal): void {
     .option('--partition-key <field>', 'send events with the same value of this field to one shard')
     .option('--pack', 'pack many events into each record, which is faster and cheaper')
     .option('--match <pipeline>', "name a table's columns as this pipeline file does, as run would")
-    .option('--from-line <n>', 'leave out the rows above this line, to go on after a stop', wholeNumber(1))
+    .option('--skip <n>', 'leave out the first n rows, to go on after a stop', wholeNumber(0))
     .action((file: string, flags: SendFlags) => send(terminal, file, flags));
   addFileFlags(command);
   addExamples(
@@ -67,7 +73,7 @@ async function send(terminal: Terminal, argument: string, flags: SendFlags): Pro
     pack: flags.pack,
   });
 
-  const reading: Reading = { line: (flags.fromLine ?? 1) - 1, unreadable: 0, finished: false };
+  const reading: Reading = { rows: 0, handedOver: 0, unreadable: 0, finished: false };
   let sent = 0;
   const refusal = await withProgress(terminal, async (advance) => {
     const onProgress = (progress: { sent: number }) => {
@@ -85,15 +91,16 @@ async function send(terminal: Terminal, argument: string, flags: SendFlags): Pro
   if (reading.error instanceof UsageError && sent === 0) throw reading.error;
 
   const refused = refusal?.failed ?? [];
-  for (const { from, to, reason } of runsOf(refused)) {
-    note(terminal, `${file.name}, ${from === to ? `line ${from}` : `lines ${from} to ${to}`}: not sent: ${reason}`);
-  }
-  const stoppedAt = reading.finished ? undefined : reading.line + 1;
-  if (stoppedAt)
-    note(terminal, `${file.name}: nothing from line ${stoppedAt} on was sent. Go on with --from-line ${stoppedAt}.`);
+  for (const { from, to, reason } of runsOf(refused)) note(terminal, `${placeOf(file, from, to)}: not sent: ${reason}`);
+  // After an outage, the rows to go on from start where the failures became unbroken.
+  const tail = refused.find(({ index }, at) => index === reading.handedOver - refused.length + at);
+  const isStopped = !reading.finished || (tail !== undefined && refusal?.cause !== undefined);
+  const skip = isStopped ? Math.max(flags.skip ?? 0, tail ? tail.event.row - 1 : reading.rows) : undefined;
+  if (skip !== undefined)
+    note(terminal, `${file.name}: stopped after ${plural(skip, 'row')}. Go on with --skip ${skip}.`);
   const failed = reading.unreadable + refused.length;
-  if (failed > 0 || stoppedAt) terminal.status = 1;
-  if (flags.json) await printJson(terminal, { sent, failed, stoppedAt });
+  if (failed > 0 || isStopped) terminal.status = 1;
+  if (flags.json) await printJson(terminal, { sent, failed, skip });
   else
     await printLine(
       terminal,
@@ -104,8 +111,9 @@ async function send(terminal: Terminal, argument: string, flags: SendFlags): Pro
 }
 
 interface Reading {
-  /** The line of the last row that was dealt with. */
-  line: number;
+  /** Rows that were dealt with in any way, and those of them that the producer was given. */
+  rows: number;
+  handedOver: number;
   unreadable: number;
   finished: boolean;
   /** What ended the reading early, Ctrl-C included. */
@@ -113,23 +121,24 @@ interface Reading {
 }
 
 async function* outgoing(terminal: Terminal, file: EventFile, flags: SendFlags, reading: Reading) {
-  const { partitionKey, fromLine = 1 } = flags;
+  const { partitionKey, skip = 0 } = flags;
   const signal = terminal.interruption();
   let keyToCheck = partitionKey;
   try {
     for await (const entries of file.entries) {
-      const rows = entries.filter(({ line }) => line >= fromLine).map((entry) => parsed(entry, file.format));
+      const rows = entries.map((entry) => parsed(entry, file.format));
       if (keyToCheck !== undefined && checkKey(rows, keyToCheck)) keyToCheck = undefined;
       for (const { line, text, fault, event } of rows) {
-        // An array may hold all of its items on one line, and only a whole line can be gone on from.
-        if (line > reading.line) signal.throwIfAborted();
-        reading.line = line;
+        signal.throwIfAborted();
+        const place = { line, row: ++reading.rows };
+        if (place.row <= skip) continue;
         if (fault) {
           reading.unreadable++;
-          note(terminal, `${file.name}, line ${line}: not sent: ${fault}`);
+          note(terminal, `${placeOf(file, place)}: not sent: ${fault}`);
         } else {
+          reading.handedOver++;
           const key = partitionKey === undefined ? undefined : fieldOf(event, partitionKey);
-          yield Object.assign(Buffer.from(text), { line, key });
+          yield Object.assign(Buffer.from(text), place, { key });
         }
       }
     }
@@ -158,13 +167,19 @@ function checkKey(rows: { event?: unknown }[], field: string): boolean {
   return events.length > 0;
 }
 
-/** Neighbours that failed for one reason, as ranges of lines. */
-function runsOf(failed: SendError<Outgoing>['failed']): { from: number; to: number; reason: string }[] {
-  const runs: { from: number; to: number; reason: string; index: number }[] = [];
-  for (const { index, event, reason } of failed) {
+/** Neighbours that failed for one reason. */
+function runsOf(failed: SendError<Outgoing>['failed']): { from: Place; to: Place; reason: string }[] {
+  const runs: { from: Place; to: Place; reason: string }[] = [];
+  for (const { event, reason } of failed) {
     const run = runs.at(-1);
-    if (run?.index === index - 1 && run.reason === reason) Object.assign(run, { to: event.line, index });
-    else runs.push({ from: event.line, to: event.line, reason, index });
+    if (run?.to.row === event.row - 1 && run.reason === reason) run.to = event;
+    else runs.push({ from: event, to: event, reason });
   }
   return runs;
+}
+
+function placeOf({ name, format }: EventFile, from: Place, to = from): string {
+  const range = (unit: string, first: number, last: number) =>
+    first === last ? `${unit} ${first}` : `${unit}s ${first} to ${last}`;
+  return `${name}, ${range('line', from.line, to.line)}${format === 'json' ? `, ${range('item', from.row, to.row)}` : ''}`;
 }

@@ -1,0 +1,85 @@
+import { spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, expect, test } from 'vitest';
+import { folderWith, jsonLines, shardtally } from './shell.ts';
+
+const checkout = process.cwd();
+afterEach(() => process.chdir(checkout));
+
+async function init(files, ...flags) {
+  process.chdir(folderWith(files)());
+  return shardtally(['init', Object.keys(files)[0], ...flags]);
+}
+
+const ORDERS = `Invoice No;When;Country;Amount
+1;03/04/2011 08:00;France;2,5
+2;03/04/2011 09:00;Spain;4
+3;03/04/2011 15:00;France;0,25
+`;
+const ODD = `"it's ""a"" \`key\` \${x}\\",__proto__,a.b,*/ 9,constructor,"two\nlines"\n"'); throw 1; //\u2028",p,1,2,c,d\n`;
+const USAGE = `{"ts":1700000000,"user":{"plan":"pro"},"usage":{"tokens":12345678901234567890},"tags":["a"],"note":null}
+{"ts":1700000060,"user":{"plan":"free"},"usage":{"tokens":5}}
+`;
+const SAMPLES = [
+  [
+    'my orders.csv',
+    ORDERS,
+    ['--date-order', 'dmy'],
+    { amount: { France: '2.75', Spain: '4' }, eventsPerHour: { '': '1' } },
+  ],
+  ['odd.csv', ODD, [], { aB: { "'); throw 1; //\u2028": '1' } }],
+  ['usage.jsonl', USAGE, [], { usageTokens: { pro: '12345678901234567890', free: '5' }, eventsPerMinute: { '': '1' } }],
+];
+
+test.each(SAMPLES)('the pipeline for %s counts its sample', async (name, sample, flags, expected) => {
+  expect((await init({ [name]: sample }, ...flags)).status).toBe(0);
+  const { stdout, stderr } = await shardtally(['run', 'pipeline.ts', name, '--json', ...flags]);
+  const found = {};
+  for (const { metric, key, value } of jsonLines(stdout)) found[metric] = { ...found[metric], [key.join()]: value };
+  expect(found).toMatchObject(expected);
+  expect(stderr).toContain('"parked":0');
+});
+
+test('what it writes compiles, and its tests pass', async () => {
+  const at = folderWith(Object.fromEntries(SAMPLES.map(([name, sample], index) => [`${index}/${name}`, sample])));
+  for (const [index, [name, , flags]] of SAMPLES.entries()) {
+    process.chdir(at(String(index)));
+    await shardtally(['init', name, ...flags]);
+  }
+  // The checkout stands in for an installation.
+  symlinkSync(join(checkout, 'node_modules'), at('node_modules'));
+  const library = { shardtally: [join(checkout, 'lib/index.ts')], 'shardtally/*': [join(checkout, 'lib/*/index.ts')] };
+  const settings = { extends: './0/tsconfig.json', compilerOptions: { paths: library }, include: ['*/*.ts'] };
+  writeFileSync(at('tsconfig.json'), JSON.stringify(settings));
+  const tool = (name, ...args) => spawnSync(at(`node_modules/.bin/${name}`), args, { cwd: at(), encoding: 'utf8' });
+  expect(tool('tsc')).toMatchObject({ stdout: '', status: 0 });
+  const tests = SAMPLES.map((_, index) => `${index}/pipeline.test.ts`);
+  expect(tool('tsx', '--test', ...tests)).toMatchObject({ stdout: expect.stringContaining('pass 3'), status: 0 });
+});
+
+test('the next commands carry the flags that settled the sample, and npm is pointed at this installation', async () => {
+  const { stdout } = await init({ 'my orders.csv': ORDERS }, '--date-order', 'dmy');
+  expect(stdout).toContain("  npx shardtally run pipeline.ts 'my orders.csv' --date-order dmy\n");
+  expect(stdout).toContain('  npx shardtally query amount --stack MyOrdersTally\n');
+  expect(readFileSync('app.ts', 'utf8')).toContain("'MyOrdersTally'");
+  expect(JSON.parse(readFileSync('package.json', 'utf8')).dependencies.shardtally).toBe(`file:${checkout}`);
+});
+
+test("a project's own files are kept, and the commands make up for them", async () => {
+  const own = { 'package.json': '{"dependencies":{"shardtally":"1","tsx":"4"}}', 'cdk.json': '{}' };
+  const { stdout } = await init({ 'usage.jsonl': USAGE, ...own });
+  for (const [name, text] of Object.entries(own)) expect(readFileSync(name, 'utf8')).toBe(text);
+  expect(stdout).toMatch(/npm install 'zod@\S+'\n.*--save-dev .*aws-cdk-lib@/);
+  expect(stdout).not.toMatch(/shardtally@|tsx@/);
+  expect(stdout).toContain("npx cdk deploy --app 'npx tsx app.ts'");
+});
+
+test.each([
+  [{ 'usage.jsonl': USAGE, 'app.ts': 'mine' }, 1, 'already has app.ts'],
+  [{ 'in.csv': ORDERS }, 2, '--date-order'],
+  [{ 'in.csv': 'a,b\n' }, 2, 'holds no events'],
+])('nothing is written beside %j', async (files, status, message) => {
+  expect(await init(files)).toEqual({ status, stdout: '', stderr: expect.stringContaining(message) });
+  expect(readdirSync('.').sort()).toEqual(Object.keys(files).sort());
+});
