@@ -5,7 +5,7 @@ import { arrivedBefore } from './cursor.ts';
 import { shardOf } from './lanes.ts';
 import { type Services, streamOf } from './ledger.ts';
 import { type Manifest, matches, type RangeManifest, type RedriveManifest } from './manifest.ts';
-import { contentOf, loadParcel } from './parcel.ts';
+import { contentOf, loadParcel, widened } from './parcel.ts';
 import { type Input, parcelInput, rangeInput } from './pieces.ts';
 import { readRange } from './shard-reader.ts';
 
@@ -38,7 +38,7 @@ function fromParcel({ table }: Services, { lane, parcel }: RedriveManifest): Pro
   return persist(table.clock, `read the parcel ${lane}/${parcel}`, async () => {
     const stored = await loadParcel(table, lane, parcel);
     const content = stored && (await contentOf(table, stored));
-    return content ? { input: parcelInput(content), whole: true } : AGAIN;
+    return content ? { input: parcelInput({ ...content, records: content.records.map(widened) }), whole: true } : AGAIN;
   });
 }
 

@@ -70,6 +70,17 @@ export function contentOf(table: Table, { parcel, item }: StoredParcel): Promise
   return unstow(table, shelfOf('parcelpage', parcel), { pages: parcel.pages, bytes: item.bytes });
 }
 
+/** A payload of which nothing has counted is wanted whole, however a new decoder divides it. */
+export function widened(record: ParkedRecord): ParkedRecord {
+  const parked = new Map<number, number>();
+  for (const [payload] of record.events) parked.set(payload, (parked.get(payload) ?? 0) + 1);
+  const events = record.events.flatMap(([payload, index, reason]): ParkedEvent[] => {
+    if (parked.get(payload) !== record.shape[payload]) return [[payload, index, reason]];
+    return index <= 0 ? [[payload, WHOLE, reason]] : [];
+  });
+  return { ...record, events };
+}
+
 /** The parcels that were open at this cursor, whatever has become of them since. */
 export async function* openParcels(table: Table, cursor: Cursor): AsyncGenerator<StoredParcel> {
   if (cursor.parked === 0) return;
