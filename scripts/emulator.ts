@@ -11,6 +11,8 @@ import { pythonWith } from './python-tool.ts';
 /** It starts in about a second. The rest is for a loaded machine. */
 const START_TIMEOUT = 60_000;
 
+const PASSED_ON = /^(AWS_|(DY)?LD_|HOME$|LANG$)/;
+
 export interface Emulator {
   endpoint: string;
   /** A file with its requests and its functions' output. It goes when the emulator stops. */
@@ -73,10 +75,10 @@ export async function startEmulator(): Promise<Emulator> {
     detached: true,
     stdio: ['pipe', output, output],
     env: {
-      ...environmentFor(endpoint),
+      // MiniStack obeys variables with names as common as AUTH and SERVICES, and hands all of them to its functions.
+      ...Object.fromEntries(Object.entries(environmentFor(endpoint)).filter(([name]) => PASSED_ON.test(name))),
       // Functions run on the first `node` of this list.
       PATH: dirname(process.execPath) + delimiter + process.env.PATH,
-      NODE_OPTIONS: '',
       TMPDIR: scratch,
       S3_DATA_DIR: join(scratch, 's3'),
       PYTHONUNBUFFERED: '1',
