@@ -1,0 +1,30 @@
+import { vi } from 'vitest';
+import { findDeployment, portsOf } from '../../lib/cli/deployment.ts';
+import { deployedCheck } from '../../lib/cli/operations/deployed-check.ts';
+import { checkBatch } from '../../lib/ledger/check.ts';
+import { shardtally } from './shell.ts';
+
+/**
+ * Runs a command line against a deployment in memory. The test file must mock deployment.ts and deployed-check.ts,
+ * the two that call AWS. Replays run whenever the command waits, unless they are `stuck`.
+ */
+export function against(world, args, { paused = false, stuck = false, store = world.store, ...options } = {}) {
+  const clock = {
+    now: () => world.clock.now(),
+    random: world.clock.random,
+    within: world.clock.within,
+    async sleep(ms) {
+      await world.clock.sleep(ms);
+      if (!stuck) await world.runReplays();
+    },
+  };
+  vi.mocked(findDeployment).mockResolvedValue({ name: 'sales', paused, functions: {} });
+  vi.mocked(portsOf).mockImplementation((_, report = () => {}) => ({ ...world.ports, store, clock, report }));
+  vi.mocked(deployedCheck).mockReturnValue((commit) => world.invoke((ledger) => checkBatch(ledger, commit)));
+  return shardtally([...args, '--stack', 'Sales'], options);
+}
+
+/** The world's store, with some of its methods replaced. */
+export function storeWith({ store }, methods) {
+  return new Proxy(store, { get: (_, name) => methods[name] ?? store[name].bind?.(store) ?? store[name] });
+}
