@@ -2,7 +2,7 @@ import { UsageError } from '../../errors.ts';
 import { HEAD_LINES } from '../limits.ts';
 import { quoted } from '../text.ts';
 import { dateShape } from './dates.ts';
-import { linesOf } from './lines.ts';
+import { LINE_END, linesOf } from './lines.ts';
 import { type FieldNames, folded } from './names.ts';
 import { numberShape } from './numbers.ts';
 import { type Row, rowsOf } from './rows.ts';
@@ -41,8 +41,10 @@ export async function layoutOf(
     const fit = rows.filter(({ fields }) => fields.length === header?.fields.length).length;
     candidates.push({ delimiter, rows, width, header, score: isSplit ? fit : 0 });
   }
-  // A table of one column fits no delimiter. It is read as if by commas.
-  const best = candidates.reduce((a, b) => (b.score > a.score || (a.score === 0 && b.delimiter === ',') ? b : a));
+  // A table of one column fits no delimiter. Its numbers have bare commas only where semicolons would part the fields.
+  const hasBareComma = head.split(LINE_END).some((line) => line.includes(',') && numberShape(line.trim()));
+  const alone = hasBareComma ? ';' : ',';
+  const best = candidates.reduce((a, b) => (b.score > a.score || (a.score === 0 && b.delimiter === alone) ? b : a));
   const { delimiter, rows, width, header } = best;
   const [first] = rows;
   if (!first && flags.headerLine) throw new UsageError(`${name} has no header on line ${flags.headerLine}.`);

@@ -38,3 +38,8 @@ export function plainNumber(value: string, mark: DecimalMark): string {
   if (!PATTERNS[mark].test(value)) return value;
   return value.replace(GROUPS[mark], '').replace(',', '.').replace('−', '-');
 }
+
+/** Near enough to recognise a total by, and never for counting. Zero if it is no number. */
+export function roughly(value: string, mark: DecimalMark): number {
+  return (mark === 'point' && Number(value)) || Number(plainNumber(value, mark)) || 0;
+}

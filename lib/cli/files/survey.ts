@@ -1,6 +1,6 @@
 import { type DateShape, dateShape } from './dates.ts';
 import { isPlaceholder } from './layout.ts';
-import { type NumberShape, numberShape } from './numbers.ts';
+import { type DecimalMark, type NumberShape, numberShape, roughly } from './numbers.ts';
 
 export interface Witness {
   line: number;
@@ -22,13 +22,15 @@ export interface Survey {
   date: Partial<Record<DateShape, Witness>>;
   /** The first number that has more than digits, a point and a plain sign. */
   styled?: Witness;
+  /** Its numbers added up, as each mark reads them. */
+  sums: Record<DecimalMark, number>;
   /** Phone and account numbers are all of one length, and amounts are not. */
   shortest: number;
   longest: number;
 }
 
 export function emptySurvey(name: string): Survey {
-  const counts = { filled: 0, numbers: 0, dates: 0, texts: 0, codes: 0 };
+  const counts = { filled: 0, numbers: 0, dates: 0, texts: 0, codes: 0, sums: { point: 0, comma: 0 } };
   return { name, ...counts, number: {}, date: {}, shortest: Number.POSITIVE_INFINITY, longest: 0 };
 }
 
@@ -38,6 +40,8 @@ export function surveyValue(survey: Survey, value: string, line: number): void {
   const number = numberShape(value);
   if (number) {
     survey.numbers++;
+    survey.sums.point += roughly(value, 'point');
+    if (number !== 'point') survey.sums.comma += number === 'whole' ? Number(value) || 0 : roughly(value, 'comma');
     survey.number[number] ??= { line, value };
     if (!survey.styled && /[^\d.eE+-]/.test(value)) survey.styled = { line, value };
     survey.shortest = Math.min(survey.shortest, value.length);

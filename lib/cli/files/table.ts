@@ -2,10 +2,10 @@ import { UsageError } from '../../errors.ts';
 import { plural, quoted } from '../text.ts';
 import type { Entry } from './entry.ts';
 import type { FileFlags } from './flags.ts';
-import { isPlaceholder, type Layout } from './layout.ts';
+import type { Layout } from './layout.ts';
 import { linesOf } from './lines.ts';
 import { type FieldNames, folded, namingOf } from './names.ts';
-import { numberShape } from './numbers.ts';
+import { isTotals, isUnits } from './odd-rows.ts';
 import { type Row, rowsOf } from './rows.ts';
 import { styleOf } from './styles.ts';
 import { emptySurvey, kindOf, type Survey, surveyValue } from './survey.ts';
@@ -26,8 +26,6 @@ interface Column {
   convert?: (value: string) => string;
 }
 
-const TOTAL = /^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totaal|totale|total général):?$/i;
-
 /**
  * Reads a table twice, since its last row may settle or contradict how a column's numbers or dates are written.
  * Every doubt is thus raised before the first event is given.
@@ -46,13 +44,13 @@ export async function readTable(
   const surveys = header.map((name, at) => emptySurvey(name || `column_${at + 1}`));
   let first: Row | undefined;
   let last: Row | undefined;
-  let totals = 0;
+  let count = 0;
   for await (const rows of bodyOf(firstRead, layout)) {
     for (const row of rows) {
       if (row.fault) continue;
       first ??= row;
       last = row;
-      if (isTotal(row)) totals++;
+      count++;
       for (const [at, survey] of surveys.entries()) surveyValue(survey, row.fields[at] ?? '', row.line);
     }
   }
@@ -60,7 +58,7 @@ export async function readTable(
   const [title] = layout.skipped;
   if (title)
     remark(`line ${layout.header.line} is the header. What is above it, from ${quoted(title.written)}, is skipped.`);
-  const totalLine = last && last !== first && totals === 1 && isTotal(last) ? last.line : undefined;
+  const totalLine = last && isTotals(last, surveys, count) ? last.line : undefined;
   if (last && totalLine) remark(`line ${totalLine} is skipped as a row of totals: ${quoted(last.written)}.`);
   const unitsLine = first && isUnits(first, surveys) ? first.line : undefined;
   const columns = columnsOf(header, surveys, reading);
@@ -99,19 +97,6 @@ async function* bodyOf(text: AsyncIterable<string>, { delimiter, header, width }
     }
     yield rows;
   }
-}
-
-/** A label, and then only numbers. */
-function isTotal({ fields }: Row): boolean {
-  const label = fields.findIndex((field) => field !== '');
-  return TOTAL.test(fields[label] ?? '') && fields.slice(label + 1).every((field) => !field || numberShape(field));
-}
-
-/** Such as "pcs" and "GBP", over two or more columns that hold numbers or dates. */
-function isUnits({ fields, written }: Row, surveys: Survey[]): boolean {
-  const units = surveys.flatMap((survey, at) => (survey.numbers + survey.dates > 0 && survey.texts <= 1 ? [at] : []));
-  const words = units.filter((at) => fields[at] && !isPlaceholder(fields[at]));
-  return !/\d/.test(written) && units.length > 1 && words.length > 0;
 }
 
 function columnsOf(

@@ -152,6 +152,8 @@ describe('the header', () => {
     ['key,n\na,1\nb,2\n\nc,oops\nd,4\ne,5\nf,6\n', { key: 'a', n: '1' }],
     ['key,n\na,oops\n\nb,6\nc,7\n', { key: 'a', n: 'oops' }],
     ['key,n\na,\nb,6\nc,7\n', { key: 'a', n: '' }],
+    ['amount\n1,5\n2\n', { amount: '1.5' }],
+    ['user,n\nalice,\n41,1\n42,2\n', { user: 'alice', n: '' }],
     ['amount\n1.5\n2\n', { amount: '1.5' }],
     ['name, first;n\na;1,5\n', { 'name, first': 'a', n: '1.5' }],
   ])('is found in %j', async (text, first) => {
@@ -172,6 +174,11 @@ describe('the header', () => {
   test('may name a column __proto__', async () => {
     expect((await read('__proto__,n\nx,1\n')).texts).toEqual(['{"__proto__":"x","n":"1"}']);
   });
+});
+
+test('a last row named Total is skipped only if it is one', async () => {
+  expect((await read('k;n\na;1.000,5\nb;2\nTotal;1.002,5\n')).lines).toEqual([2, 3]);
+  expect((await read('k,n\na,1.5\nb,2\nTotal,7\n')).lines).toEqual([2, 3, 4]);
 });
 
 describe('a bad row', () => {
