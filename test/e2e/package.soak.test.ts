@@ -35,7 +35,7 @@ describe('a fresh clone', () => {
     const TMPDIR = join(scratch, 'tmp');
     mkdirSync(TMPDIR);
     const output = await succeed('npm', ['start'], { cwd, env: { TMPDIR, SHARDTALLY_ENDPOINT: '' } });
-    expect(output).toMatch(/Started MiniStack.*Killed replay.* is exact/s);
+    expect(output).toMatch(/Started MiniStack.*then replay.* is exact/s);
     // The emulator and each of its functions name their folder on their command lines.
     expect(await succeed('ps', ['-A', '-ww', '-o', 'args'], {})).not.toContain(TMPDIR);
     expect(readdirSync(TMPDIR).filter((name) => name.startsWith('shardtally'))).toEqual([]);
