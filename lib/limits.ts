@@ -67,8 +67,9 @@ export const MAX_DEFERRED = 10;
 export const PLAN_CHUNK_EVENTS = 10_000;
 /** Unzipped bytes behind those events. */
 export const PLAN_CHUNK_BYTES = 8 * MB;
-/** Deltas that a checkpoint holds in memory before it writes them out. */
+/** Deltas that a checkpoint reads, and cells that it gathers at about 1 KB each, before it writes them out. */
 export const FOLD_CHUNK_DELTAS = 100_000;
+export const FOLD_CHUNK_CELLS = 20_000;
 /** Rows in one exact read, which must hold them all until it has fixed its cut. */
 export const MAX_EXACT_ROWS = 1_000_000;
 /** Rows in one call of `onFinal`. */
@@ -90,6 +91,8 @@ export const MAX_PROBES = 120;
 export const MAX_OUTAGES = 20;
 /** Pages with no progress in one read of a shard. At four a second, that is within a replay's timeout. */
 export const MAX_EMPTY_PAGES = 400;
+/** How long a batch waits for its stream to be given back, before it is closed as lost. It holds the watermark meanwhile. */
+export const STREAM_MISSED_FOR = DAY;
 /** Records and bytes in one part of a gap: no more than Lambda would deliver. */
 export const GAP_PART_RECORDS = 10_000;
 export const GAP_PART_BYTES = 4 * MB;

@@ -45,7 +45,8 @@ export function sqsQueue(url: string, client = sqsClient()): Queue {
       const command = new ReceiveMessageCommand({
         QueueUrl: url,
         MaxNumberOfMessages: MAX_BATCH_MESSAGES,
-        WaitTimeSeconds: 0,
+        // With no wait at all, SQS often calls a queue that holds a few messages empty.
+        WaitTimeSeconds: 1,
       });
       const { Messages = [] } = await request((options) => client.send(command, options));
       return Messages.map(({ Body = '', ReceiptHandle = '' }) => ({ body: Body, receipt: ReceiptHandle }));

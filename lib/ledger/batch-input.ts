@@ -1,8 +1,8 @@
-import { TRIM_MARGIN } from '../limits.ts';
+import { STREAM_MISSED_FOR, TRIM_MARGIN } from '../limits.ts';
 import { AGAIN, persist, retry } from '../ports/retry.ts';
 import type { StreamRecord } from '../records/record.ts';
 import { arrivedBefore } from './cursor.ts';
-import { shardOf } from './lanes.ts';
+import { originOf, shardOf } from './lanes.ts';
 import { type Services, streamOf } from './ledger.ts';
 import { type Manifest, matches, type RangeManifest, type RedriveManifest } from './manifest.ts';
 import { contentOf, loadParcel, widened } from './parcel.ts';
@@ -17,21 +17,25 @@ export interface Found {
 
 async function fromStream(services: Services, manifest: RangeManifest): Promise<Found> {
   const { clock } = services;
+  const found = (records: StreamRecord[]) => ({
+    input: rangeInput(manifest, records),
+    whole: matches(manifest, records),
+  });
+  const missed = clock.now() - manifest.lockedAt > STREAM_MISSED_FOR;
+  if (missed && !originOf(services.streams, manifest.lane)) return found([]);
   const stream = streamOf(services, manifest.lane);
-  let records: StreamRecord[] = [];
-  let failure: unknown;
+  const summary = () => retry(clock, () => stream.describe());
   try {
-    records = await readRange(clock, stream, shardOf(manifest.lane), manifest);
-    if (matches(manifest, records)) return { input: rangeInput(manifest, records), whole: true };
+    const read = found(await readRange(clock, stream, shardOf(manifest.lane), manifest));
+    if (read.whole || read.input.pieces.length === 0) return read;
+    // In a stream that was made anew, the same sequence numbers belong to other records.
+    return arrivedBefore(manifest.last.arrivedAt, (await summary()).createdAt) ? found([]) : read;
   } catch (error) {
-    failure = error;
+    const { createdAt, retention } = await summary();
+    if (arrivedBefore(manifest.last.arrivedAt, Math.max(createdAt, clock.now() - retention - TRIM_MARGIN)))
+      return found([]);
+    throw error;
   }
-  const { createdAt, retention } = await retry(clock, () => stream.describe());
-  // In a stream that was made anew, the same sequence numbers belong to other records.
-  const remade = arrivedBefore(manifest.last.arrivedAt, createdAt);
-  const expired = clock.now() - manifest.last.arrivedAt > retention + TRIM_MARGIN;
-  if (failure && !remade && !expired) throw failure;
-  return { input: rangeInput(manifest, remade ? [] : records), whole: false };
 }
 
 function fromParcel({ table }: Services, { lane, parcel }: RedriveManifest): Promise<Found> {

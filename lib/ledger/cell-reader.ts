@@ -41,13 +41,13 @@ export function filterOf(scope: Scope): (row: string) => boolean {
   return (row) => row >= from && row <= to && row.startsWith(tail, row.indexOf('#') + 1);
 }
 
-/** Several partitions as one, in the order of their sort keys. */
-async function* merged(table: Table, partitions: string[], range: Range): AsyncGenerator<Item> {
+/** Several partitions as one, in the range's order of their sort keys. */
+export async function* merged(table: Table, partitions: string[], range: Range): AsyncGenerator<Item> {
   const readers = partitions.map((pk) => table.query(pk, range));
   const firsts = await Promise.all(readers.map(async (reader) => ({ reader, next: await reader.next() })));
   const heads = firsts.flatMap(({ reader, next }) => (next.done ? [] : [{ reader, item: next.value }]));
   while (heads.length > 0) {
-    const least = heads.reduce((a, b) => (b.item.sk < a.item.sk ? b : a));
+    const least = heads.reduce((a, b) => (b.item.sk < a.item.sk === !range.reverse ? b : a));
     yield least.item;
     const next = await least.reader.next();
     if (next.done) heads.splice(heads.indexOf(least), 1);

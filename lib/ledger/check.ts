@@ -2,7 +2,8 @@ import { FormatError, messageOf } from '../errors.ts';
 import type { PairAddress } from '../facts/joins.ts';
 import type { WindowDeltas } from '../pipeline/deltas.ts';
 import { inputOf } from './batch-input.ts';
-import { type Entry, entryKey, entryOf } from './journal.ts';
+import { type Entry, entryKey, entryOf, TrimmedError } from './journal.ts';
+import { loadCursor } from './lanes.ts';
 import type { Ledger } from './ledger.ts';
 import { loadManifest } from './manifest.ts';
 import { contentOf, loadParcel, type ParcelContent } from './parcel.ts';
@@ -43,7 +44,7 @@ function linesOf(deltas: WindowDeltas[]): string[] {
     .sort();
 }
 
-async function compare(ledger: Ledger, entry: Entry): Promise<DeltaCheck> {
+async function compare(ledger: Ledger, entry: Entry, actual: string[]): Promise<DeltaCheck> {
   const { table } = ledger;
   if (entry.definition !== ledger.pipeline.hash) return unchecked('it was counted by another version of the pipeline');
   const manifest = await loadManifest(table, entry.lane, entry.number);
@@ -52,7 +53,7 @@ async function compare(ledger: Ledger, entry: Entry): Promise<DeltaCheck> {
   const stored = await loadParcel(table, entry.lane, entry.number);
   const parcel = stored && (await contentOf(table, stored));
   const again = await plan(ledger, manifest, found.input, { play: 'check', ...withoutParked(found.input, parcel) });
-  const [expected, actual] = [linesOf(again.deltas), linesOf(entry.deltas)];
+  const expected = linesOf(again.deltas);
   const same = expected.length === actual.length && expected.every((line, at) => line === actual[at]);
   return same ? { result: 'same' } : { result: 'different', detail: 'its deltas are not what its records give' };
 }
@@ -62,10 +63,19 @@ export async function checkBatch(
   ledger: Ledger,
   { lane, commit }: { lane: string; commit: number },
 ): Promise<DeltaCheck> {
+  const { table } = ledger;
+  const trimmed = unchecked('its journal entry is trimmed');
+  let found: [Entry, string[]];
   try {
-    const item = await ledger.table.get(entryKey(lane, commit));
-    return item ? await compare(ledger, await entryOf(ledger.table, item)) : unchecked('its journal entry is trimmed');
+    const item = await table.get(entryKey(lane, commit));
+    if (!item) return trimmed;
+    const entry = await entryOf(table, item);
+    found = [entry, linesOf(entry.deltas)];
   } catch (error) {
-    return error instanceof FormatError ? { result: 'different', detail: error.message } : unchecked(messageOf(error));
+    if (!(error instanceof FormatError || error instanceof TrimmedError || error instanceof TypeError)) throw error;
+    return (await loadCursor(table, lane)).trimmed >= commit
+      ? trimmed
+      : { result: 'different', detail: 'its deltas cannot be read' };
   }
+  return compare(ledger, ...found).catch((error) => unchecked(messageOf(error)));
 }

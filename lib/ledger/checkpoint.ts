@@ -1,6 +1,6 @@
 import { FormatError } from '../errors.ts';
 import { batchId } from '../facts/batch.ts';
-import { FOLD_CHUNK_DELTAS } from '../limits.ts';
+import { FOLD_CHUNK_CELLS, FOLD_CHUNK_DELTAS } from '../limits.ts';
 import { AGAIN, persist } from '../ports/retry.ts';
 import type { Item, Key, Write } from '../ports/store.ts';
 import { chunksOf, concurrently, type Table } from '../ports/table.ts';
@@ -65,15 +65,21 @@ async function foldEntries(table: Table, known: PipelineItem, entries: Entry[]):
   if (!knowsAll(stored)) throw new FormatError('the journal holds a series that the pipeline item does not list');
   const series = new Map(stored.series.map((one) => [one.id, one]));
   const cells = new Map<string, Pending>();
+  const flush = async () => {
+    for (const round of chunksOf([...cells.values()], CELLS_PER_ROUND)) await foldCells(table, round);
+    cells.clear();
+  };
   for (const entry of entries) {
     for (const change of changesOf(entry, (id) => series.get(id))) {
       const name = `${change.series.id}${change.row}${change.member ?? ''}`;
       const cell = cells.get(name);
       if (cell) cell.changes.push(change);
       else cells.set(name, { ...cellKey(change, stored.buckets), changes: [change] });
+      // Stopping within an entry is safe, since an entry changes a cell at most once.
+      if (cells.size >= FOLD_CHUNK_CELLS) await flush();
     }
   }
-  for (const round of chunksOf([...cells.values()], CELLS_PER_ROUND)) await foldCells(table, round);
+  await flush();
 }
 
 /**

@@ -6,7 +6,7 @@ import { fresh } from '../ports/table.ts';
 import { checkpoint } from './checkpoint.ts';
 import { type Cursor, isOpen, lowestOpen, watermarkFor, withCommit } from './cursor.ts';
 import { type Entry, type EntryHeader, entryKey } from './journal.ts';
-import { cursorWrite, reopenLane } from './lanes.ts';
+import { cursorWrite, reopenLane, wakeLane } from './lanes.ts';
 import { type Ledger, registered } from './ledger.ts';
 import type { Manifest } from './manifest.ts';
 import { parcelWrite } from './parcel.ts';
@@ -38,6 +38,7 @@ export async function commit(ledger: Ledger, known: Cursor, manifest: Manifest, 
 
   let cursor = known;
   const entry = await persist(clock, `commit ${batchId(manifest)}`, async () => {
+    if (cursor.next === number) cursor = await wakeLane(table, cursor);
     if (!isOpen(cursor, manifest)) return undefined;
     const at = clock.now();
     const next = withCommit(cursor, manifest, { cells, parked, lost, active: latest !== null, watermark }, at);

@@ -17,6 +17,8 @@ export interface Cursor {
   version: number;
   /** Whether the pipeline item lists the lane. No work may open or close on one that it does not. */
   listed: boolean;
+  /** When the cursor was made. What expired before then was never the pipeline's to lose. */
+  since: number;
   /** The stream's creation time. */
   epoch: number;
   /** The number of the next batch from the stream, and of the next redrive or part of a gap. */
@@ -32,7 +34,7 @@ export interface Cursor {
   /** Manifests below this number may be deleted, or be a late writer's orphans. */
   floor: number;
   watermark: number | null;
-  /** When the watermark was last set, and when a batch last had a good event. */
+  /** When the watermark was last set, and when the lane last moved on with something to count. */
   movedAt: number;
   activeAt: number | null;
   /** Every record that arrived before this has been passed. */
@@ -58,6 +60,7 @@ export function newCursor(lane: string, epoch: number, now: number): Cursor {
     lane,
     version: 0,
     listed: false,
+    since: now,
     epoch,
     next: 1,
     extra: -1,
@@ -125,9 +128,12 @@ function passing(cursor: Cursor, manifest: RangeManifest): Partial<Cursor> {
 }
 
 /** For the batch at `next`, or for new work that takes the number `extra`. */
-export function withDeferred(cursor: Cursor, manifest: Manifest): Cursor {
-  const entry = { number: manifest.number, hash: manifest.hash, watermark: cursor.watermark, attempt: 1 };
-  const step = manifest.kind === 'stream' ? passing(cursor, manifest) : { extra: cursor.extra - 1 };
+export function withDeferred(cursor: Cursor, manifest: Manifest, watermark = cursor.watermark): Cursor {
+  const entry = { number: manifest.number, hash: manifest.hash, watermark, attempt: 1 };
+  const step =
+    manifest.kind === 'stream'
+      ? { ...passing(cursor, manifest), activeAt: manifest.lockedAt }
+      : { extra: cursor.extra - 1 };
   return changed(cursor, { ...step, deferred: [...cursor.deferred, entry] });
 }
 
@@ -161,7 +167,7 @@ export function withCommit(cursor: Cursor, manifest: Manifest, effect: Effect, n
     ...(inOrder
       ? passing(cursor, manifest)
       : { deferred: cursor.deferred.filter((d) => d.number !== manifest.number) }),
-    ...(effect.active && { activeAt: now, pace: inOrder ? paceAfter(cursor, manifest.lockedAt, now) : cursor.pace }),
+    ...(inOrder && effect.active && { activeAt: now, pace: paceAfter(cursor, manifest.lockedAt, now) }),
     ...(watermark !== null && { watermark: Math.max(watermark, cursor.watermark ?? watermark), movedAt: now }),
     ...(effect.lost > 0 && { lost: cursor.lost + effect.lost, lostAt: now }),
     commits: cursor.commits + 1,
@@ -189,5 +195,5 @@ export function withEpoch(cursor: Cursor, epoch: number): Cursor {
 
 /** Records may have expired unread. A lane that has ended has none to lose. */
 export function mayHaveLost(cursor: Cursor, retention: number, now: number): boolean {
-  return cursor.watermark !== END_OF_TIME && now - (cursor.caughtUpAt ?? cursor.movedAt) > retention;
+  return cursor.watermark !== END_OF_TIME && now - Math.max(cursor.caughtUpAt ?? 0, cursor.since) > retention;
 }

@@ -4,10 +4,11 @@ import { MAX_DEFERRED } from '../limits.ts';
 import { shortHash } from '../pipeline/keys.ts';
 import { AGAIN, persist, retry } from '../ports/retry.ts';
 import type { Write } from '../ports/store.ts';
-import { type Cursor, isOpen, withDeferred } from './cursor.ts';
-import { cursorWrite, reopenLane } from './lanes.ts';
+import { type Cursor, END_OF_TIME, isOpen, withDeferred } from './cursor.ts';
+import { cursorWrite, reopenLane, wakeLane } from './lanes.ts';
 import type { Services } from './ledger.ts';
 import { type Manifest, manifestWrite, type RangeManifest } from './manifest.ts';
+import { pipelineWrite, requirePipelineItem } from './pipeline-item.ts';
 import { firstState } from './search.ts';
 
 /** Redrives and gaps leave half of the slots to the stream's own batches, so that they never hold up a shard. */
@@ -38,6 +39,7 @@ export async function defer(
   const { table } = services;
   let cursor = known;
   await persist(table.clock, `defer ${batchId(manifest)}`, async () => {
+    if (cursor.next === manifest.number) cursor = await wakeLane(table, cursor);
     if (cursor.next !== manifest.number) return;
     if (cursor.deferred.length >= MAX_DEFERRED) {
       throw new UnavailableError(`${cursor.lane} has ${MAX_DEFERRED} batches in replay, and waits for one to end`);
@@ -78,9 +80,11 @@ export async function openWork(
     const work = await workFor(cursor);
     if (!work) return 'taken' as const;
     tried = work.manifest;
-    return (await table.transact([cursorWrite(withDeferred(cursor, tried)), manifestWrite(tried), work.claim]))
-      ? tried
-      : AGAIN;
+    // By the watermark of a lane that has ended, every window would be closed. So such work takes `published`,
+    // and a sweep that is about to publish more without knowing of it loses its swap.
+    const stored = cursor.watermark === END_OF_TIME ? await requirePipelineItem(table) : undefined;
+    const writes = [cursorWrite(withDeferred(cursor, tried, stored?.published)), manifestWrite(tried), work.claim];
+    return (await table.transact(stored ? [...writes, pipelineWrite(stored, {})] : writes)) ? tried : AGAIN;
   });
   if (typeof outcome !== 'string') await startReplay(services, outcome, 1);
   return outcome;

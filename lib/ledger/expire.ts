@@ -11,8 +11,8 @@ export function expiryMark(stored: PipelineItem, series: Series, now: number, ow
   const never = Number.NEGATIVE_INFINITY;
   if (!window || retain === null) return never;
   const marks = [windowsOf(window, now - retain)[0]?.start ?? never];
-  if (stored.published !== null) marks.push(firstOpenStart(series, stored.published) ?? now);
-  else if (stored.lateness !== null) marks.push(never);
+  if (stored.lateness !== null)
+    marks.push(stored.published === null ? never : (firstOpenStart(series, stored.published) ?? now));
   if (owed) marks.push(sentStart(series));
   return Math.min(...marks);
 }

@@ -25,19 +25,8 @@ export function firstOpenStart({ window }: Series, published: number): number | 
   return window && published < END_OF_TIME ? windowsOf(window, published)[0]?.start : undefined;
 }
 
-function finalRowOf(stored: PipelineItem, series: Series, row: Row): FinalRow[] {
-  const { metric, key, window, value } = row;
-  if (window === null || value === null) return [];
-  return [{ id: shortHash(`${stored.name} ${series.id} ${rowKeyOf(row)}`, 32), metric, key, window, value }];
-}
-
-/** Final rows after `after` that have a value, a page at a time. */
-async function* finalRows(
-  table: Table,
-  stored: PipelineItem,
-  series: Series,
-  published: number,
-): AsyncGenerator<FinalRow> {
+/** The final rows after `sent`, read a page at a time. */
+async function* finalRows(table: Table, series: Series, published: number): AsyncGenerator<Row> {
   const open = firstOpenStart(series, published);
   const to = open === undefined ? undefined : open - 1;
   let after = series.sent ?? undefined;
@@ -52,7 +41,7 @@ async function* finalRows(
     for (const row of rows) {
       // Only under new time-zone rules can a stored window end later than `to` implies.
       if (!row.final) return;
-      yield* finalRowOf(stored, series, row);
+      yield row;
     }
     after = next;
   } while (after !== undefined);
@@ -67,22 +56,33 @@ export async function sendFinals(
   const { clock } = table;
   if (stored.published === null) return true;
   let rows: FinalRow[] = [];
+  let skipped = 0;
+  const pass = (sent: string) =>
+    changeSeries(table, series.id, (now) => (now.sent === null || now.sent < sent ? { sent } : undefined));
   const flush = async (complete: boolean) => {
     const last = rows.at(-1);
     if (!last) return;
     const sent = rowKeyOf(last);
-    const call = (async () => onFinal(rows, { metric: series.metric, window: last.window, complete, parked }))();
-    await clock.within(Math.max(0, deadline - clock.now()) + GRACE, call);
-    await changeSeries(table, series.id, (now) => (now.sent === null || now.sent < sent ? { sent } : undefined));
+    const about = { metric: series.metric, series: series.id, window: last.window, complete, parked };
+    await clock.within(Math.max(0, deadline - clock.now()) + GRACE, (async () => onFinal(rows, about))());
+    await pass(sent);
     rows = [];
   };
-  for await (const row of finalRows(table, stored, series, stored.published)) {
-    const complete = row.window !== rows[0]?.window;
-    if (rows.length > 0 && (complete || rows.length >= FINAL_ROWS_PER_CALL)) {
+  for await (const row of finalRows(table, series, stored.published)) {
+    const { metric, key, window, value } = row;
+    // A call waits for the row after its last, which tells whether it completes the window.
+    const complete = window !== rows[0]?.window;
+    if (rows.length > 0 && (complete || (value !== null && rows.length >= FINAL_ROWS_PER_CALL))) {
       await flush(complete);
       if (clock.now() > deadline) return false;
     }
-    rows.push(row);
+    if (window !== null && value !== null) {
+      rows.push({ id: shortHash(`${stored.name} ${series.id} ${rowKeyOf(row)}`, 32), metric, key, window, value });
+    } else if (rows.length === 0 && ++skipped % FINAL_ROWS_PER_CALL === 0) {
+      // Rows that are wholly late are not sent, but a long run of them must not be read again by every sweep.
+      await pass(rowKeyOf(row));
+      if (clock.now() > deadline) return false;
+    }
   }
   await flush(true);
   return true;

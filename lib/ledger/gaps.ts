@@ -37,14 +37,16 @@ export async function readOn(
   const read = { clock, stream, shard: shardOf(lane), limit: RECORDS_PER_PAGE, patience: PATIENT };
   const records: StreamRecord[] = [];
   let bytes = 0;
-  pages: for await (const page of readShard(read, after ? { after: after.sequence } : 'oldest')) {
+  const summary = () => retry(clock, () => stream.describe());
+  const expired = after !== null && clock.now() - after.arrivedAt > (await summary()).retention;
+  pages: for await (const page of readShard(read, after ? { after: after.sequence } : 'oldest', expired)) {
     for (const record of page) {
       if (!wanted(record)) break pages;
       bytes += record.data.length;
       if (records.push(record) >= GAP_PART_RECORDS || bytes >= GAP_PART_BYTES) break pages;
     }
   }
-  if ((await retry(clock, () => stream.describe())).createdAt !== epoch) {
+  if ((await summary()).createdAt !== epoch) {
     throw new UnavailableError(`the stream of ${lane} was made anew while it was being read`);
   }
   return records;

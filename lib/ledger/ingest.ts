@@ -4,7 +4,7 @@ import { AGAIN, persist } from '../ports/retry.ts';
 import type { Stream } from '../ports/stream.ts';
 import { compareSequences, type StreamRecord } from '../records/record.ts';
 import { commit } from './commit.ts';
-import { arrivedBefore, type Cursor, END_OF_TIME, mayHaveLost } from './cursor.ts';
+import { arrivedBefore, type Cursor, mayHaveLost } from './cursor.ts';
 import { defer } from './defer.ts';
 import { adoptEpoch, laneOf, notePossibleLoss, openLane, reopenLane } from './lanes.ts';
 import { describe, type Ledger, registered } from './ledger.ts';
@@ -38,12 +38,16 @@ async function checkEpoch(ledger: Ledger, stream: Stream, cursor: Cursor, record
   const { through } = cursor;
   const [first] = records;
   const suspect =
-    cursor.watermark === END_OF_TIME ||
-    (through &&
-      (compareSequences(first.sequence, through.sequence) <= 0 || arrivedBefore(first.arrivedAt, through.arrivedAt)));
+    through &&
+    (compareSequences(first.sequence, through.sequence) <= 0 || arrivedBefore(first.arrivedAt, through.arrivedAt));
   if (!suspect) return cursor;
   const youngest = Math.max((records.at(-1) ?? first).arrivedAt, through?.arrivedAt ?? 0);
-  return adoptEpoch(ledger.table, cursor, (await describe(ledger, stream, youngest + CLOCK_SKEW)).createdAt);
+  return adoptEpoch(
+    ledger.table,
+    ledger.report,
+    cursor,
+    (await describe(ledger, stream, youngest + CLOCK_SKEW)).createdAt,
+  );
 }
 
 function beyond({ through }: Cursor, records: readonly StreamRecord[]): readonly StreamRecord[] {

@@ -9,9 +9,17 @@ import { swapped, type Table } from '../ports/table.ts';
 import { type Cursor, changed, type Deferred, END_OF_TIME, newCursor, withEpoch } from './cursor.ts';
 import { type PipelineItem, pipelineWrite, requirePipelineItem } from './pipeline-item.ts';
 
+export function streamTag(stream: Stream): string {
+  return shortHash(stream.id, 8);
+}
+
 /** The stream is part of the name, so that another stream's sequence numbers are never compared with this one's. */
 export function laneOf(stream: Stream, shard: string): string {
-  return `${shard}@${shortHash(stream.id, 8)}`;
+  return `${shard}@${streamTag(stream)}`;
+}
+
+export function tagOf(lane: string): string {
+  return lane.slice(lane.lastIndexOf('@') + 1);
 }
 
 export function shardOf(lane: string): string {
@@ -20,7 +28,7 @@ export function shardOf(lane: string): string {
 
 /** Undefined if the lane's stream is no longer one of the pipeline's. */
 export function originOf(streams: Ports['streams'], lane: string): { source: string; stream: Stream } | undefined {
-  const found = Object.entries(streams).find(([, stream]) => laneOf(stream, shardOf(lane)) === lane);
+  const found = Object.entries(streams).find(([, stream]) => streamTag(stream) === tagOf(lane));
   return found && { source: found[0], stream: found[1] };
 }
 
@@ -82,9 +90,9 @@ export function openLane(table: Table, lane: string, epoch: () => Promise<number
   });
 }
 
-/** Gives a lane that had ended a watermark again, because its shard has come back in a new stream. */
-export function wakeLane(table: Table, cursor: Cursor): Promise<Cursor> {
-  return openLane(table, cursor.lane, async () => cursor.epoch, true);
+/** Gives a lane that had ended a watermark again, because it has records after all. Else they would all be late. */
+export async function wakeLane(table: Table, cursor: Cursor): Promise<Cursor> {
+  return cursor.watermark === END_OF_TIME ? openLane(table, cursor.lane, async () => cursor.epoch, true) : cursor;
 }
 
 /** A fresh cursor, for a writer whose swap was lost. */
@@ -109,11 +117,17 @@ export function changeCursor(
   });
 }
 
-/** Takes note if the stream was made anew. */
-export async function adoptEpoch(table: Table, known: Cursor, createdAt: number): Promise<Cursor> {
+/** Takes note if the stream was made anew. Nobody can tell any more whether the old one had been read to its end. */
+export async function adoptEpoch(
+  table: Table,
+  report: Ports['report'],
+  known: Cursor,
+  createdAt: number,
+): Promise<Cursor> {
   if (createdAt <= known.epoch) return known;
-  const cursor = await changeCursor(table, known, (c) => (createdAt > c.epoch ? withEpoch(c, createdAt) : undefined));
-  return cursor.watermark === END_OF_TIME ? wakeLane(table, cursor) : cursor;
+  const cause = 'its stream was deleted and made anew';
+  const noted = known.watermark === END_OF_TIME ? known : await notePossibleLoss(table, report, known, cause);
+  return changeCursor(table, noted, (cursor) => (createdAt > cursor.epoch ? withEpoch(cursor, createdAt) : undefined));
 }
 
 /** Stores the doubt, which the sweep's alarm reads, and logs its cause. Once an hour is enough for both. */

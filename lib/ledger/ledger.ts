@@ -1,4 +1,4 @@
-import { UsageError } from '../errors.ts';
+import { UsageError, ValueError } from '../errors.ts';
 import { createRowCache, type RowCache } from '../facts/join-rows.ts';
 import type { Pipeline } from '../pipeline/compile.ts';
 import type { Source } from '../pipeline/source.ts';
@@ -7,7 +7,7 @@ import { retry } from '../ports/retry.ts';
 import type { Stream, StreamSummary } from '../ports/stream.ts';
 import { type Table, tableOf } from '../ports/table.ts';
 import type { Cursor } from './cursor.ts';
-import { originOf } from './lanes.ts';
+import { originOf, streamTag, tagOf } from './lanes.ts';
 import { type PipelineItem, register } from './pipeline-item.ts';
 import { adaptive, type Policy } from './policy.ts';
 
@@ -38,10 +38,16 @@ export function createLedger(
   return { ...servicesOf(ports), pipeline, policy, cursors: new Map(), summaries: new Map(), rows: createRowCache() };
 }
 
-/** Lists this definition's series, once a process. */
-export async function registered(ledger: Ledger): Promise<PipelineItem> {
-  ledger.registered ??= await register(ledger.table, ledger.pipeline);
+/** Makes the pipeline item say what this process's definition does. */
+export async function registerAgain(ledger: Ledger): Promise<PipelineItem> {
+  const sources = Object.entries(ledger.streams).map(([source, stream]) => [streamTag(stream), source]);
+  ledger.registered = await register(ledger.table, ledger.pipeline, Object.fromEntries(sources));
   return ledger.registered;
+}
+
+/** The same, once a process. */
+export async function registered(ledger: Ledger): Promise<PipelineItem> {
+  return ledger.registered ?? registerAgain(ledger);
 }
 
 /** The stream as it was at some time after `since`. Kinesis allows an account only 20 of these calls a second. */
@@ -61,11 +67,12 @@ export function streamOf({ streams }: Ports, lane: string): Stream {
   return origin.stream;
 }
 
-/** A parcel can outlive its stream, and still belongs to the source if there is only one. */
+/** A parcel can outlive its stream, and even its source. Its events then stay parked, with that as the reason. */
 export function sourceOf(ledger: Ledger, lane: string): Source {
-  const sources = Object.values(ledger.pipeline.sources);
-  const name = originOf(ledger.streams, lane)?.source;
-  const source = sources.length === 1 ? sources[0] : sources.find((candidate) => candidate.name === name);
-  if (!source) throw new UsageError(`no source of the pipeline reads the stream of ${lane}`);
-  return source;
+  const name = originOf(ledger.streams, lane)?.source ?? ledger.registered?.sources[tagOf(lane)] ?? '';
+  const decode = () => {
+    throw new ValueError(`the pipeline no longer has the source "${name}"`);
+  };
+  const source = Object.values(ledger.pipeline.sources).find((candidate) => candidate.name === name);
+  return source ?? { name, decode, idWithin: 0, lookups: [], metrics: [], sides: [] };
 }

@@ -16,8 +16,10 @@ const ARRIVAL_MARGIN = 5 * MINUTE;
 export interface Backlog {
   /** Milliseconds that the oldest unread record has waited. */
   lag: number;
-  /** Set only if the shard was read to its tip, and held nothing beyond the cursor at this time. */
+  /** The shard was seen to hold nothing beyond the cursor that arrived before this. */
   caughtUpAt?: number;
+  /** Whether that was its tip. Kinesis pages through a long silence slowly, and the next look goes on from there. */
+  atTip?: boolean;
 }
 
 /** How far behind a lane was at its last batch, which costs no read of the shard. */
@@ -37,9 +39,13 @@ export async function backlogOf(services: Services, cursor: Cursor): Promise<Bac
   const from = since !== undefined && since > (through?.arrivedAt ?? cursor.epoch) ? { since } : after;
   const now = clock.now();
   let found = await peek(read, from, after);
-  if (found === 'unsure' && from !== 'oldest') found = await peek(read, 'oldest', after);
-  if (found === 'none') return { lag: 0, caughtUpAt: now };
-  return { lag: Math.max(0, now - (found === 'unsure' ? (caughtUpAt ?? cursor.movedAt) : found.arrivedAt)) };
+  // Kinesis may refuse a record that it has trimmed, or stay silent after it.
+  if ('at' in found && found.at !== 'tip' && from === after && through) {
+    const again = await peek(read, 'oldest', after);
+    if (found.at === 'unknown' || !('at' in again) || again.at === 'tip') found = again;
+  }
+  if (!('at' in found)) return { lag: Math.max(0, now - found.arrivedAt) };
+  return found.at === 'tip' ? { lag: 0, caughtUpAt: now, atTip: true } : { lag: 0, caughtUpAt: found.reached };
 }
 
 /** The manifests of a lane's deferred batches, and of the one at `next` if it is locked. */

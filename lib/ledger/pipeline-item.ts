@@ -28,6 +28,8 @@ export interface PipelineItem {
   buckets: number;
   series: Series[];
   lateness: number | null;
+  /** The source that each stream last fed, by the tag in its lanes' names. */
+  sources: Record<string, string>;
   lanes: string[];
   /** Goes up whenever a lane is listed or retired, so that a read can tell that it saw them all. */
   generation: number;
@@ -111,14 +113,16 @@ function seriesOf(stored: Series[], pipeline: Pipeline, now: number): Series[] {
   return [...all.values()];
 }
 
-/** Makes the item say what the definition does. No batch commits a series before this has listed it. */
-export function register(table: Table, pipeline: Pipeline): Promise<PipelineItem> {
+/** No batch commits a series before this has listed it. */
+export function register(table: Table, pipeline: Pipeline, sources: PipelineItem['sources']): Promise<PipelineItem> {
   const change = (stored: PipelineItem) => {
-    const series = seriesOf(stored.series, pipeline, table.clock.now());
-    const lateness = pipeline.lateness ?? null;
-    const same =
-      !stored.restore && lateness === stored.lateness && JSON.stringify(series) === JSON.stringify(stored.series);
-    return same ? undefined : { series, lateness, restore: null };
+    const changes = {
+      series: seriesOf(stored.series, pipeline, table.clock.now()),
+      lateness: pipeline.lateness ?? null,
+      sources: { ...stored.sources, ...sources },
+      restore: null,
+    };
+    return JSON.stringify({ ...stored, ...changes }) === JSON.stringify(stored) ? undefined : changes;
   };
   return changePipelineItem(table, change, {
     version: 0,
@@ -127,6 +131,7 @@ export function register(table: Table, pipeline: Pipeline): Promise<PipelineItem
     buckets: BUCKETS,
     series: [],
     lateness: null,
+    sources: {},
     lanes: [],
     generation: 0,
     published: null,

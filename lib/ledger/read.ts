@@ -179,8 +179,12 @@ export function readRows(
     const cut = await (scope.series.type === 'distinct' ? readMembers(read) : readStates(read, exact));
     if (exact || scope.series.window) {
       const after = await requirePipelineItem(table);
-      const expired = after.series.find(({ id }) => id === scope.series.id)?.expired;
-      if (expired !== scope.series.expired || (exact && after.generation !== stored.generation)) return AGAIN;
+      if (exact && after.generation !== stored.generation) return AGAIN;
+      // A window that expired meanwhile may be half deleted. A page without it would look like the last.
+      const expired = after.series.find(({ id }) => id === scope.series.id)?.expired ?? Number.NEGATIVE_INFINITY;
+      const stale = [...read.tallies.values()].filter(({ span }) => span && span.start < expired);
+      if (stale.length > 0 && limit !== undefined) return AGAIN;
+      for (const { row } of stale) read.tallies.delete(row);
     }
     return readingOf(read, cut);
   });

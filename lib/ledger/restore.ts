@@ -64,9 +64,7 @@ async function unreachableCause(
   if (earliest === undefined) return undefined;
   const from = { at: earliest };
   const found = await peek({ clock, stream, shard: shardOf(lane), limit: 1, patience: PATIENT }, from, from);
-  return typeof found !== 'string' && found.sequence === earliest
-    ? undefined
-    : 'the stream has been trimmed past the cut';
+  return 'sequence' in found && found.sequence === earliest ? undefined : 'the stream has been trimmed past the cut';
 }
 
 /**

@@ -58,7 +58,7 @@ async function followHint(ledger: Ledger, source: string, { shard, start, end }:
   if (!stream) return true;
   const lane = laneOf(stream, shard);
   const { createdAt } = await describe(ledger, stream, clock.now());
-  let cursor = await adoptEpoch(table, await openLane(table, lane, async () => createdAt), createdAt);
+  let cursor = await adoptEpoch(table, ledger.report, await openLane(table, lane, async () => createdAt), createdAt);
 
   for (let round = 0; !cursor.through || compareSequences(cursor.through.sequence, end) < 0; round++) {
     if (round === MOST_ROUNDS) return false;

@@ -1,93 +1,64 @@
-import { HOUR, MAX_DEFERRED, SECOND, STALLED_AFTER } from '../limits.ts';
+import { HOUR, MAX_DEFERRED, MINUTE, SECOND, STALLED_AFTER } from '../limits.ts';
 import { retry } from '../ports/retry.ts';
-import type { Shard, Stream, StreamSummary } from '../ports/stream.ts';
 import { concurrently } from '../ports/table.ts';
 import { type Cursor, changed, deferredEntry, END_OF_TIME, mayHaveLost, withAttempt } from './cursor.ts';
 import { defer, executionName, startReplay } from './defer.ts';
-import {
-  adoptEpoch,
-  changeCursor,
-  cursorWrite,
-  laneOf,
-  notePossibleLoss,
-  openLane,
-  originOf,
-  shardOf,
-  wakeLane,
-} from './lanes.ts';
-import { describe, type Ledger } from './ledger.ts';
-import { backlogOf, type LaneHealth, lagAtLastBatch, openManifests } from './look.ts';
-import type { PipelineItem } from './pipeline-item.ts';
+import { adoptEpoch, changeCursor, cursorWrite, notePossibleLoss, wakeLane } from './lanes.ts';
+import type { Ledger } from './ledger.ts';
+import { type Backlog, backlogOf, type LaneHealth, lagAtLastBatch, openManifests } from './look.ts';
+import { type Survey, surveyed } from './survey.ts';
 import { isQuiet, type Watched } from './watermarks.ts';
 
 // The sweep's care for each lane: its shard, its stalled work, and whether it has anything left to read.
-
-export type Survey = Map<Stream, StreamSummary & { shards: Shard[] }>;
 
 export type Tended = LaneHealth & Watched;
 
 /** DescribeExecution allows an account about ten calls a second. */
 const EXECUTION_PAUSE = SECOND / 5;
 
-/** Asks Kinesis for every shard, and gives each a lane, so that no watermark is published without it. */
-export async function survey(ledger: Ledger, stored: PipelineItem): Promise<Survey> {
-  const { clock, table } = ledger;
-  const found: Survey = new Map();
-  const listed = new Set(stored.lanes);
-  for (const stream of Object.values(ledger.streams)) {
-    const summary = await describe(ledger, stream, clock.now());
-    const shards = await retry(clock, () => stream.shards());
-    found.set(stream, { ...summary, shards });
-    for (const lane of shards.map(({ id }) => laneOf(stream, id))) {
-      if (!listed.has(lane)) await openLane(table, lane, async () => summary.createdAt);
-    }
+/** During a deploy, this sweep may not yet know a stream that ingest does. */
+const GONE_AFTER = 10 * MINUTE;
+
+/** For a lane that has had no batch lately: notes how far it is known to be caught up, or that it has ended. */
+async function tendQuiet(ledger: Ledger, survey: Survey, known: Cursor): Promise<Omit<Tended, 'open'>> {
+  const { table, clock, report } = ledger;
+  const { summary, shard, gone: unlisted } = surveyed(ledger, survey, known.lane);
+  const gone = unlisted && clock.now() - known.movedAt > GONE_AFTER;
+  const backlog: Backlog = shard ? await backlogOf(ledger, known) : { lag: 0 };
+  const { lag, caughtUpAt = 0, atTip = false } = backlog;
+  let cursor = known;
+  if (gone) {
+    cursor = await notePossibleLoss(table, report, cursor, 'its shard went before it was read to its end');
+  } else if (summary && mayHaveLost(cursor, summary.retention, clock.now())) {
+    cursor = await notePossibleLoss(table, report, cursor, "it was behind for longer than the stream's retention");
   }
-  return found;
+
+  const drained = atTip && shard?.closed && summary?.shards.some(({ parents }) => parents.includes(shard.id));
+  const ended = gone || (drained && survey.whole);
+  // At the tip, once an hour is enough: each write costs ingest its cached cursor.
+  const gained = caughtUpAt - (cursor.caughtUpAt ?? 0) > (atTip ? HOUR : 0);
+  if (!ended && !gained) return { cursor, lag, caughtUp: atTip && cursor.next === known.next };
+  const next = changed(cursor, { ...(gained && { caughtUpAt }), ...(ended && { watermark: END_OF_TIME }) });
+  const held = cursor.next === known.next && (await table.put(cursorWrite(next)));
+  return { cursor: held ? next : cursor, lag, caughtUp: held && (atTip || gone) };
 }
 
-/** `surveyed` says that the lane was listed before the survey, which must then know its shard unless it has expired. */
-export async function tendLane(ledger: Ledger, found: Survey, known: Cursor, surveyed: boolean): Promise<Tended> {
-  const { table, clock } = ledger;
-  const stream = originOf(ledger.streams, known.lane)?.stream;
-  const summary = stream && found.get(stream);
-  const shard = summary?.shards.find(({ id }) => id === shardOf(known.lane));
-  let cursor = summary ? await adoptEpoch(table, known, summary.createdAt) : known;
-  if (shard && !shard.closed && cursor.watermark === END_OF_TIME) cursor = await wakeLane(table, cursor);
+/** Past the deadline it reads no shard, so that slow ones cannot use up the sweep. */
+export async function tendLane(ledger: Ledger, survey: Survey, known: Cursor, deadline: number): Promise<Tended> {
+  const { table, clock, report } = ledger;
+  const { summary, shard } = surveyed(ledger, survey, known.lane);
+  let cursor = summary ? await adoptEpoch(table, report, known, summary.createdAt) : known;
+  if (shard && !shard.closed) cursor = await wakeLane(table, cursor);
 
   const open = await openManifests(ledger, cursor);
   const locked = open.find(({ number }) => number === cursor.next);
-  if (
-    locked?.kind === 'stream' &&
-    clock.now() - locked.lockedAt > STALLED_AFTER &&
-    cursor.deferred.length < MAX_DEFERRED
-  ) {
-    cursor = await defer(ledger, cursor, locked, 'it stalled');
-  }
-  const tended = (lag: number, caughtUp: boolean) => ({ cursor, open, lag, caughtUp });
-  if (cursor.watermark === END_OF_TIME) return tended(0, true);
-  if (!isQuiet(cursor, clock.now())) return tended(lagAtLastBatch(cursor), false);
+  const stalled = locked?.kind === 'stream' && clock.now() - locked.lockedAt > STALLED_AFTER;
+  if (stalled && cursor.deferred.length < MAX_DEFERRED) cursor = await defer(ledger, cursor, locked, 'it stalled');
 
-  const gone = !shard && surveyed;
-  const { lag, caughtUpAt } = shard ? await backlogOf(ledger, cursor) : { lag: 0, caughtUpAt: undefined };
-  if (summary && (gone || mayHaveLost(cursor, summary.retention, clock.now()))) {
-    const cause = gone
-      ? 'its shard went before it was read to its end'
-      : "it was behind for longer than the stream's retention";
-    cursor = await notePossibleLoss(table, ledger.report, cursor, cause);
-  }
-  if (caughtUpAt === undefined && !gone) return tended(lag, false);
-
-  const drained = shard?.closed && summary?.shards.some(({ parents }) => parents.includes(shard.id));
-  const ended = gone || drained;
-  if (ended || (caughtUpAt !== undefined && caughtUpAt - (cursor.caughtUpAt ?? 0) > HOUR)) {
-    const next = changed(cursor, {
-      caughtUpAt: caughtUpAt ?? cursor.caughtUpAt,
-      ...(ended && { watermark: END_OF_TIME }),
-    });
-    if (!(await table.put(cursorWrite(next)))) return tended(lag, false);
-    cursor = next;
-  }
-  return tended(lag, true);
+  if (cursor.watermark === END_OF_TIME) return { cursor, open, lag: 0, caughtUp: true };
+  if (!isQuiet(cursor, clock.now())) return { cursor, open, lag: lagAtLastBatch(cursor), caughtUp: false };
+  if (clock.now() > deadline) return { cursor, open, lag: 0, caughtUp: false };
+  return { ...(await tendQuiet(ledger, survey, cursor)), open };
 }
 
 /** Starts a new attempt at each deferred batch that has no execution running. */

@@ -10,6 +10,12 @@ import { changeCursor } from './lanes.ts';
 import { loadManifest, manifestKey } from './manifest.ts';
 import { loadParcel, parcelKey } from './parcel.ts';
 
+/** Commits made by `before` may go, except a lane's latest `spare`. */
+export interface Horizon {
+  before: number;
+  spare: number;
+}
+
 const ENTRIES_PER_ROUND = 1000;
 const KEYS_PER_ROUND = 800;
 
@@ -73,11 +79,14 @@ async function deleteExtra(table: Table, lane: string, number: number): Promise<
 
 async function oldEntries(
   table: Table,
-  { lane, checkpointed, trimmed }: Cursor,
-  before: number,
+  { lane, commits, checkpointed, trimmed }: Cursor,
+  { before, spare }: Horizon,
 ): Promise<EntryHeader[]> {
   const entries: EntryHeader[] = [];
-  for await (const item of table.query(entryKey(lane, 0).pk, { to: padded(checkpointed), limit: 1 })) {
+  for await (const item of table.query(entryKey(lane, 0).pk, {
+    to: padded(Math.max(trimmed, Math.min(checkpointed, commits - spare))),
+    limit: 1,
+  })) {
     const entry = headerOf(item);
     if (entry.commit > trimmed && entry.at > before) break;
     if (entries.push(entry) === ENTRIES_PER_ROUND) break;
@@ -86,14 +95,14 @@ async function oldEntries(
 }
 
 /**
- * Deletes the batches that are closed, checkpointed and committed by `before`, with all that they own.
+ * Deletes the batches that are closed, checkpointed and behind the horizon, with all that they own.
  * The entries go last, so a trim that dies is taken up again by the next.
  */
-export async function trim(table: Table, known: Cursor, before: number, deadline: number): Promise<Cursor> {
+export async function trim(table: Table, known: Cursor, horizon: Horizon, deadline: number): Promise<Cursor> {
   const { lane } = known;
   let cursor = known;
   for (let more = true; more && table.clock.now() <= deadline; ) {
-    const entries = await oldEntries(table, cursor, before);
+    const entries = await oldEntries(table, cursor, horizon);
     const last = entries.at(-1);
     if (!last) break;
     // Raise the marks before deleting, so that a slow reader can tell "trimmed" from "not visible yet".

@@ -2,13 +2,14 @@ import { batchId } from '../facts/batch.ts';
 import { padded } from '../pipeline/keys.ts';
 import type { Ports } from '../ports/ports.ts';
 import { retry } from '../ports/retry.ts';
+import type { Item } from '../ports/store.ts';
 import type { Stream } from '../ports/stream.ts';
 import { concurrently } from '../ports/table.ts';
 import { compareSequences, type StreamRecord } from '../records/record.ts';
 import type { DeltaCheck } from './check.ts';
 import { arrivedBefore, type Cursor, isClosed } from './cursor.ts';
 import { fillGap } from './gaps.ts';
-import { entryKey, headerOf } from './journal.ts';
+import { type EntryHeader, entryKey, headerOf } from './journal.ts';
 import { chosenCursors } from './lane-choice.ts';
 import { loadCursor, originOf, shardOf } from './lanes.ts';
 import { type Services, servicesOf } from './ledger.ts';
@@ -138,6 +139,14 @@ async function checkStream(audit: Audit, manifests: Manifest[]): Promise<void> {
   }
 }
 
+function readable(item: Item): EntryHeader | undefined {
+  try {
+    return headerOf(item);
+  } catch {
+    return undefined;
+  }
+}
+
 async function checkJournal(audit: Audit, manifests: Manifest[]): Promise<void> {
   const { services, options, result, cursor, find } = audit;
   const { lane, trimmed, commits } = cursor;
@@ -150,7 +159,11 @@ async function checkJournal(audit: Audit, manifests: Manifest[]): Promise<void> 
   })) {
     const commit = Number(item.sk);
     missing.delete(commit);
-    const entry = headerOf(item);
+    const entry = readable(item);
+    if (!entry) {
+      faults.push([commit, undefined, `entry ${commit} cannot be read`]);
+      continue;
+    }
     const manifest = uncommitted.get(entry.number);
     uncommitted.delete(entry.number);
     const bounds = manifest && manifest.kind !== 'redrive' ? [manifest.first.sequence, manifest.last.sequence] : null;

@@ -25,9 +25,8 @@ export function idleWatermark(lanes: Watched[], lateness: number, now: number): 
   return Math.min(now - lateness, Math.max(...live.map((lane) => of(lane) + now - lane.cursor.movedAt)));
 }
 
-/** One try each, against the cursor that was judged idle. A lost swap means that the lane no longer is. */
-export async function raiseIdle(table: Table, lanes: Watched[], lateness: number): Promise<void> {
-  const now = table.clock.now();
+/** One try each, against the cursor that was judged idle, as of `now` before that. A lost swap means that it no longer is. */
+export async function raiseIdle(table: Table, lanes: Watched[], lateness: number, now: number): Promise<void> {
   const watermark = idleWatermark(lanes, lateness, now);
   const behind = lanes.filter(
     ({ cursor, caughtUp }) =>
@@ -40,14 +39,14 @@ export async function raiseIdle(table: Table, lanes: Watched[], lateness: number
  * Checkpoints every lane up to the cursor that was read, then publishes the least watermark of those
  * very cursors. The swap fails if a lane was listed meanwhile. Only an input that has `ended` publishes infinity.
  */
-export function publish(table: Table, { ended = false } = {}): Promise<PipelineItem> {
+export function publish(table: Table, { ended = false, foldOnly = false } = {}): Promise<PipelineItem> {
   return persist(table.clock, 'publish the watermark', async () => {
     const stored = await requirePipelineItem(table);
     const cursors = await loadCursors(table, stored.lanes);
     await concurrently(cursors, (cursor) => checkpoint(table, stored, cursor));
     const published = Math.min(...cursors.map(heldWatermark));
     const sound = Number.isFinite(published) && (published < END_OF_TIME || ended);
-    if (!sound || (stored.published !== null && published <= stored.published)) return stored;
+    if (foldOnly || !sound || (stored.published !== null && published <= stored.published)) return stored;
     const held = await table.put(pipelineWrite(stored, { published }));
     return held ? { ...stored, published, version: stored.version + 1 } : AGAIN;
   });

@@ -102,9 +102,11 @@ export interface FinalRow {
 
 export interface FinalCall {
   metric: string;
+  /** The ID of the metric's series. A window that was open when the metric changed comes once from each. */
+  series: string;
   /** The window's start. */
   window: string;
-  /** True on the last call for this metric and window. */
+  /** True on the last call for this series and window. */
   complete: boolean;
   /** Events that still wait for a redrive, in the whole pipeline. */
   parked: number;

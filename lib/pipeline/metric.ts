@@ -8,14 +8,14 @@ import { parseWindow, type Window } from './windows.ts';
 
 /** All that is needed to fold and read a metric's cells, with none of its code. */
 export interface SeriesShape {
-  /** A hash of the five fields below, so that stored state is never read as something else. */
+  /** A hash of the fields down to `q`, so that stored state is never read as something else. */
   id: string;
   metric: string;
   type: MetricType;
   window: Window | null;
   keyParts: number;
   version: number;
-  /** These two can change without starting a new series. */
+  /** Another `q` could read the same cells, but would change values that are final. */
   q: number | null;
   retain: number | null;
 }
@@ -35,9 +35,9 @@ const TYPES = [...Object.keys(aggregates), 'distinct'];
 const OPTIONS = ['type', 'of', 'by', 'where', 'each', 'q', 'window', 'retain', 'from', 'version'];
 const LONGEST_NAME = 100;
 
-function seriesId(metric: string, type: string, window: Window | null, keyParts: number, version: number): string {
+function seriesId({ metric, type, window, keyParts, version, q }: Omit<SeriesShape, 'id'>): string {
   const span = window && ('calendar' in window ? [window.calendar, window.timeZone] : [window.size, window.every]);
-  return shortHash(JSON.stringify([metric, type, span, keyParts, version]), 12);
+  return shortHash(JSON.stringify([metric, type, span, keyParts, version, q]), 12);
 }
 
 export function compileMetric(name: string, definition: unknown, uses: FieldUse[]): Metric {
@@ -64,11 +64,11 @@ export function compileMetric(name: string, definition: unknown, uses: FieldUse[
   const by = options.by === undefined ? [] : compileSelectors(options.by, owner, 'by', uses);
   const selector = (option: string) =>
     options[option] === undefined ? undefined : compileSelector(options[option], owner, option, uses);
-  const id = seriesId(name, type, window, by.length, version);
+  const shape = { metric: name, type, window, keyParts: by.length, version, q: q as number | null, retain };
   return {
     name,
     type,
-    series: { id, metric: name, type, window, keyParts: by.length, version, q: q as number | null, retain },
+    series: { id: seriesId(shape), ...shape },
     from: options.from,
     of: selector('of'),
     by,

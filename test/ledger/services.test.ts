@@ -181,7 +181,7 @@ describe('a stream that is made anew', () => {
     await world.deliver(records);
     await world.sweep();
     await world.deliver(records);
-    expect([await world.total(), losses(world)]).toEqual([13, []]);
+    expect([await world.total(), losses(world)]).toMatchObject([13, [{ cause: expect.stringContaining('made anew') }]]);
   });
 
   it('does not take a late delivery from the old stream, and says that records may be lost', async () => {
@@ -200,7 +200,7 @@ describe('a stream that is made anew', () => {
     world.stream.remake();
     await world.feed(numbered(11, 15));
     await world.runReplays();
-    expect([await world.total(), losses(world)]).toMatchObject([7, [{ records: 8 }]]);
+    expect([await world.total(), losses(world)]).toMatchObject([7, [{}, { records: 8 }]]);
   });
 
   it('is noticed even when the first batch of the old stream never committed', async () => {

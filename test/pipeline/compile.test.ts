@@ -55,8 +55,9 @@ it('starts a new series when stored state would mean something else, and only th
     { window: { size: '1h', every: '30m' } },
     { by: ['a', 'b'] },
     { version: 2 },
+    { q: 0.9 },
   ];
-  expect(new Set([id({}), id({}, 'other'), ...different.map((changes) => id(changes))]).size).toBe(7);
-  const same = [{ q: 0.9 }, { window: '60m' }, { by: ['b'] }, { retain: '1d' }, { version: 1 }, { of: 'other' }];
+  expect(new Set([id({}), id({}, 'other'), ...different.map((changes) => id(changes))]).size).toBe(8);
+  const same = [{ window: '60m' }, { by: ['b'] }, { retain: '1d' }, { version: 1 }, { of: 'other' }];
   expect(new Set([id({}), ...same.map((changes) => id(changes))]).size).toBe(1);
 });

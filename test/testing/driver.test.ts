@@ -143,13 +143,13 @@ describe('the driver', () => {
     expect(await run()).toEqual([rows, summary]);
   });
 
-  it('forgets records once their batch is closed, and offline the batches too', async () => {
+  it('forgets records once their batch is closed, and offline all but the latest 100 batches', async () => {
     const run = createLocalRun(COUNT, { batchSize: 2, offline: true });
     await run.send([...events, {}]);
     const { streams, store } = run.ports;
     expect(streams.default.records('shardId-000000000000')).toHaveLength(1);
     await run.finish();
-    expect(store.items().filter(({ pk }) => /^(manifest|journal)/.test(pk))).toEqual([]);
+    expect(store.items().filter(({ pk }) => /^(manifest|journal)/.test(pk))).toHaveLength(2 * 100);
   });
 
   it('keeps its summary true through a redrive', async () => {
