@@ -25,4 +25,5 @@ export const commands: Entry[] = [
   { name: 'verify', summary: 'check the table against the stream, and fill gaps', load: () => import('./verify.ts') },
   { name: 'snapshot', summary: 'write a consistent cut to a file', load: () => import('./snapshot.ts') },
   { name: 'restore', summary: 'load a snapshot into a new, paused deployment', load: () => import('./restore.ts') },
+  { name: 'view', summary: 'serve a live page on 127.0.0.1', load: () => import('./view.ts') },
 ];

@@ -23,8 +23,3 @@ export function against(world, args, { paused = false, stuck = false, store = wo
   vi.mocked(deployedCheck).mockReturnValue((commit) => world.invoke((ledger) => checkBatch(ledger, commit)));
   return shardtally([...args, '--stack', 'Sales'], options);
 }
-
-/** The world's store, with some of its methods replaced. */
-export function storeWith({ store }, methods) {
-  return new Proxy(store, { get: (_, name) => methods[name] ?? store[name].bind?.(store) ?? store[name] });
-}

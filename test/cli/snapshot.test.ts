@@ -2,8 +2,9 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, it, vi } from 'vitest';
 import { createWorld, numbered } from '../ledger/world.ts';
-import { against, storeWith } from './deployed-world.ts';
+import { against } from './deployed-world.ts';
 import { folderWith } from './shell.ts';
+import { storeWith } from './store-with.ts';
 
 vi.mock('../../lib/cli/deployment.ts');
 vi.mock('../../lib/cli/operations/deployed-check.ts');

@@ -1,0 +1,28 @@
+import type { Command } from 'commander';
+import { findDeployment, portsOf } from './deployment.ts';
+import { addDeploymentFlags, addExamples, type DeploymentFlags, wholeNumber } from './flags.ts';
+import { printJson, printLine } from './output.ts';
+import type { Terminal } from './terminal.ts';
+import { MAX_PORT } from './view/limits.ts';
+import { servePage, serveUntil } from './view/server.ts';
+
+interface ViewFlags extends DeploymentFlags {
+  port?: number;
+}
+
+export function define(command: Command, terminal: Terminal): void {
+  addDeploymentFlags(command)
+    .description(
+      'Serves a live, read-only page on 127.0.0.1: metrics, batches, lag and parked events. Ctrl-C stops it.',
+    )
+    .option('--port <n>', 'the port to listen on (default: any free one)', wholeNumber(0, MAX_PORT))
+    .action(async (flags: ViewFlags) => {
+      const deployment = await findDeployment(flags);
+      const place = `stack ${flags.stack}`;
+      const page = await servePage(portsOf(deployment), { name: deployment.name, place, port: flags.port });
+      if (flags.json) await printJson(terminal, { url: page.url });
+      else await printLine(terminal, `The page is at ${page.url} until Ctrl-C.`);
+      await serveUntil(page, terminal.interruption());
+    });
+  addExamples(command, 'view --stack Orders', 'view --stack Orders --port 8080');
+}
