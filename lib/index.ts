@@ -1,7 +1,7 @@
 export { decimal } from './aggregates/decimal.ts';
 export { createProducer, type Producer, type ProducerOptions, type SendProgress } from './aws/producer.ts';
 export { createReader, type ReaderOptions } from './aws/reader.ts';
-export { createResponder, type Responder, type ResponderOptions } from './aws/responder.ts';
+export { createResponder, type InquiryRequest, type Responder, type ResponderOptions } from './aws/responder.ts';
 export {
   DefinitionError,
   FormatError,
@@ -11,7 +11,6 @@ export {
   UsageError,
   ValueError,
 } from './errors.ts';
-export type { InquiryRequest } from './facts/inquiries.ts';
 export type { LanePosition, Row } from './ledger/read.ts';
 export type { GetOptions, MetricInfo, QueryOptions, Reader, TopOptions } from './ledger/reader.ts';
 export { definePipeline, defineSource } from './pipeline/define.ts';

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import pMap from 'p-map';
 import { messageOf } from '../errors.ts';
 import { LOOKUP_CONCURRENCY, LOOKUP_ISOLATION_TIME, MAX_ANSWER_BYTES, MAX_FAILED_LOOKUPS } from '../limits.ts';
@@ -22,9 +23,12 @@ export interface Fetched {
 
 /** Finds a key's answer however `fetch` chose to write the key: as given, as numbers, or joined by commas. */
 function finderOf(result: unknown, keys: LookupKey[]): (key: LookupKey) => unknown {
-  if (!isObject(result)) throw new Error('"fetch" must resolve to a Map or an object');
+  // A Response, a Set or a cache has no entries of its own, and would pin every key as not found.
+  const plain =
+    isObject(result) && Object.prototype.toString.call(result) === '[object Object]' && !(Symbol.iterator in result);
+  if (!plain && !types.isMap(result)) throw new Error('"fetch" must resolve to a Map or an object');
   const byText = new Map<string, unknown>();
-  for (const [key, answer] of result instanceof Map ? result : Object.entries(result)) {
+  for (const [key, answer] of types.isMap(result) ? result : Object.entries(result as object)) {
     byText.set(Array.isArray(key) ? JSON.stringify(key.map(String)) : String(key), answer);
   }
   return (key) => {

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { ValueError } from '../errors.ts';
 
 // JSON that also keeps what schemas and SDKs commonly give: dates, bigints, sets, maps and bytes.
@@ -12,9 +13,9 @@ function plain(value: unknown): unknown {
     throw new ValueError(`a ${typeof value} cannot be stored`);
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value[0] === TAG ? [TAG, 'list', value.map(plain)] : value.map(plain);
-  if (value instanceof Date) return [TAG, 'date', String(value.getTime())];
-  if (value instanceof Set) return [TAG, 'set', [...value].map(plain)];
-  if (value instanceof Map) return [TAG, 'map', [...value].map(plain)];
+  if (types.isDate(value)) return [TAG, 'date', String(value.getTime())];
+  if (types.isSet(value)) return [TAG, 'set', [...value].map(plain)];
+  if (types.isMap(value)) return [TAG, 'map', [...value].map(plain)];
   if (value instanceof Uint8Array) return [TAG, 'bytes', Buffer.from(value).toString('base64')];
   if ('toJSON' in value && typeof value.toJSON === 'function') return plain(value.toJSON());
   if (value instanceof Promise) throw new ValueError('a promise cannot be stored: await it');
@@ -43,8 +44,17 @@ export function encodeValue(value: unknown, what: string, maxBytes: number): str
   return json;
 }
 
-/** The first play reads its own values through this too, so that it sees what a replay will. */
+function frozen(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return value;
+  for (const field of Object.values(value)) frozen(field);
+  return Object.freeze(value);
+}
+
+/**
+ * The first play reads its own values through this too, so that it sees what a replay will. Many events
+ * share the result, so it is frozen: a selector that sorts or pops it parks its event, and changes no other's.
+ */
 export function decodeValue(json: string): unknown {
   const value = JSON.parse(json);
-  return json.includes(`["${TAG}"`) ? rich(value) : value;
+  return frozen(json.includes(`["${TAG}"`) ? rich(value) : value);
 }

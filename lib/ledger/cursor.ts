@@ -34,6 +34,8 @@ export interface Cursor {
   /** Manifests below this number may be deleted, or be a late writer's orphans. */
   floor: number;
   watermark: number | null;
+  /** Once the lane has ended: the watermark that it would have otherwise. */
+  endedAt?: number | null;
   /** When the watermark was last set, and when the lane last moved on with something to count. */
   movedAt: number;
   activeAt: number | null;
@@ -160,15 +162,19 @@ function paceAfter({ pace, activeAt }: Cursor, lockedAt: number, now: number): C
   return [blend(now - activeAt, pace?.[0]), blend(now - lockedAt, pace?.[1])];
 }
 
+function raising(cursor: Cursor, to: number | null, now: number): Partial<Cursor> {
+  const field = cursor.watermark === END_OF_TIME ? 'endedAt' : 'watermark';
+  return to === null ? {} : { [field]: Math.max(to, cursor[field] ?? to), movedAt: now };
+}
+
 export function withCommit(cursor: Cursor, manifest: Manifest, effect: Effect, now: number): Cursor {
   const inOrder = manifest.kind === 'stream' && manifest.number === cursor.next;
-  const { watermark } = effect;
   return changed(cursor, {
     ...(inOrder
       ? passing(cursor, manifest)
       : { deferred: cursor.deferred.filter((d) => d.number !== manifest.number) }),
     ...(inOrder && effect.active && { activeAt: now, pace: paceAfter(cursor, manifest.lockedAt, now) }),
-    ...(watermark !== null && { watermark: Math.max(watermark, cursor.watermark ?? watermark), movedAt: now }),
+    ...raising(cursor, effect.watermark, now),
     ...(effect.lost > 0 && { lost: cursor.lost + effect.lost, lostAt: now }),
     commits: cursor.commits + 1,
     parked: cursor.parked + effect.parked - (manifest.kind === 'redrive' ? manifest.count : 0),

@@ -6,6 +6,7 @@ import type { StorePorts } from '../ports/ports.ts';
 import { tableOf } from '../ports/table.ts';
 import { parseJson } from '../records/json.ts';
 import { loadManifest } from './manifest.ts';
+import { loadPipelineItem } from './pipeline-item.ts';
 
 /** `malformed` and `unknown` are the responder's mistakes, and belong in the dead-letter queue. */
 export type ReplyOutcome = 'pinned' | 'repeated' | 'malformed' | 'unknown';
@@ -27,6 +28,8 @@ export async function pinReply(ports: StorePorts, body: string): Promise<ReplyOu
   const request = parseRequestId(reply.id);
   if (!request) return 'unknown';
   const table = tableOf(ports);
+  // Throws for a table that this version must not write to.
+  await loadPipelineItem(table);
   const manifest = await loadManifest(table, request.batch.lane, request.batch.number);
   if (!manifest || requestId(manifest, request.question) !== reply.id) return 'unknown';
   const item = { ...replyKey(manifest, request.question), version: 0, body: reply.json };

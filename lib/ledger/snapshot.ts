@@ -68,7 +68,7 @@ async function* laneItems(table: Table, before: Cursor, cut: Cursor): AsyncGener
   for await (const manifest of manifestsOf(table, cut)) {
     const closed = isClosed(cut, manifest.number);
     if (!closed) open.push(manifest);
-    yield manifestWrite(manifest).item;
+    if (!closed || manifest.kind !== 'redrive') yield manifestWrite(manifest).item;
     if (manifest.kind === 'gap') yield gapWrite(manifest).item;
   }
   if (open.filter(({ number }) => number !== cut.next).length < cut.deferred.length) {

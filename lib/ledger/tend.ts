@@ -38,7 +38,10 @@ async function tendQuiet(ledger: Ledger, survey: Survey, known: Cursor): Promise
   // At the tip, once an hour is enough: each write costs ingest its cached cursor.
   const gained = caughtUpAt - (cursor.caughtUpAt ?? 0) > (atTip ? HOUR : 0);
   if (!ended && !gained) return { cursor, lag, caughtUp: atTip && cursor.next === known.next };
-  const next = changed(cursor, { ...(gained && { caughtUpAt }), ...(ended && { watermark: END_OF_TIME }) });
+  const next = changed(cursor, {
+    ...(gained && { caughtUpAt }),
+    ...(ended && { watermark: END_OF_TIME, endedAt: cursor.watermark }),
+  });
   const held = cursor.next === known.next && (await table.put(cursorWrite(next)));
   return { cursor: held ? next : cursor, lag, caughtUp: held && (atTip || gone) };
 }

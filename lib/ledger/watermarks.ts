@@ -20,9 +20,11 @@ export function isQuiet({ activeAt }: Cursor, now: number): boolean {
 export function idleWatermark(lanes: Watched[], lateness: number, now: number): number {
   const live = lanes.filter(({ cursor }) => cursor.watermark !== END_OF_TIME);
   const busy = live.filter(({ cursor, caughtUp }) => !(caughtUp && isQuiet(cursor, now)));
-  const of = ({ cursor }: Watched) => cursor.watermark ?? Number.NEGATIVE_INFINITY;
+  const of = ({ cursor: { watermark, endedAt } }: Watched) =>
+    (watermark === END_OF_TIME ? endedAt : watermark) ?? Number.NEGATIVE_INFINITY;
   if (busy.length > 0) return Math.min(...busy.map(of));
-  return Math.min(now - lateness, Math.max(...live.map((lane) => of(lane) + now - lane.cursor.movedAt)));
+  // A lane that has ended counts here, or silent children would leave its windows open.
+  return Math.min(now - lateness, Math.max(...lanes.map((lane) => of(lane) + now - lane.cursor.movedAt)));
 }
 
 /** One try each, against the cursor that was judged idle, as of `now` before that. A lost swap means that it no longer is. */

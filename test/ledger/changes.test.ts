@@ -131,3 +131,13 @@ it('restarts replays and checkpoints, but publishes nothing, while it cannot lis
   expect([(await world.cursor()).checkpointed, world.replays.waiting().length]).toEqual([1, 1]);
   expect(JSON.parse(world.items('pipeline')[0].body).published).toBeNull();
 });
+
+it('closes the windows of a shard that was split, though its children stay silent', async () => {
+  const world = createWorld(daily({ lateness: '1h', time: 'at' }));
+  await world.feed([{ n: 1, at: '2020-01-01T23:30:00Z' }]);
+  world.stream.split(SHARD);
+  await later(world, 2 * MINUTE);
+  expect(await world.rows('daily')).toMatchObject([{ final: false }]);
+  await later(world, 2 * HOUR);
+  expect(await world.rows('daily')).toMatchObject([{ final: true }]);
+});
