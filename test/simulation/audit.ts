@@ -1,0 +1,135 @@
+import { listParked } from '../../lib/ledger/parked.ts';
+import { readerOver } from '../../lib/ledger/reader.ts';
+import { twinsOf } from './commits.ts';
+import { isHopeless, isInStream, nameOf, type Unit } from './events.ts';
+import { unread } from './mapping.ts';
+import { collect } from './operators.ts';
+import { allCommits, checkExact, endOf, expectedRows } from './rows.ts';
+import { HOUR } from './scenario.ts';
+import type { Site } from './site.ts';
+import { kindOf, laneIn, numberKey } from './stored.ts';
+
+// The checks of a deployment that has come to rest.
+
+const MOST_DEFERRED = 10;
+
+/** What is still under way, if anything. */
+export function openWork(site: Site): string | undefined {
+  const { book, store } = site;
+  if (site.executions > 0) return 'an execution is running';
+  if (site.failures.size > 0) return 'an on-failure message is waiting';
+  for (const poller of site.pollers.values()) {
+    if (poller.busy || unread(site, poller).length > 0) return `${poller.shard} has records to deliver`;
+  }
+  for (const [lane, { deferred, next, commits, checkpointed }] of book.cursors) {
+    if (deferred.length > 0) return `${lane} has deferred batches: ${deferred.join(' ')}`;
+    if (store.peek({ pk: `manifest#${lane}`, sk: numberKey(next) })) return `${lane} has a locked batch`;
+    if (checkpointed < commits) return `${lane} has commits to fold`;
+  }
+  return undefined;
+}
+
+/** With no replay running at all, ingest must still get past every record, up to the cap on deferred batches. */
+export function auditMoving(site: Site): void {
+  const { world, book } = site;
+  for (const poller of site.pollers.values()) {
+    const [stuck] = unread(site, poller);
+    const lane = world.records.find(({ source, shard }) => source === poller.source && shard === poller.shard)?.lane;
+    if (stuck && (book.cursors.get(lane ?? '')?.deferred.length ?? 0) < MOST_DEFERRED) {
+      world.fail('Moving', `${site.name}: ${lane} is held up at ${stuck.sequence}`);
+    }
+  }
+}
+
+function auditEvent(site: Site, event: Unit): void {
+  const { world, book } = site;
+  const { record } = event as Required<Unit>;
+  const fate = book.fates.get(event);
+  if (fate === undefined && isInStream(world, record)) {
+    world.fail('Once', `${site.name}: ${nameOf(event)} is in the stream, and in no batch`);
+  } else if (fate === undefined || fate === 'lost') {
+    world.reached.add(fate ? 'a locked range was lost' : 'records vanished unread');
+    // One alarm stands for an hour. A gap that nothing names, and that has left the stream, leaves no trace.
+    const alarmed = (book.alarmedAt ?? 0) + HOUR >= record.arrivedAt;
+    // What had gone before its lane was first listed was never the pipeline's.
+    const owed = (book.listedAt.get(record.lane) ?? Number.POSITIVE_INFINITY) < record.goneAt;
+    if (owed && !alarmed && !site.silentGaps)
+      world.fail('Alarm', `${site.name}: ${nameOf(event)} is lost, with no alarm`);
+  }
+  if (fate === 'duplicate') {
+    const owns = (twin: Unit) => !isHopeless(twin) && book.fates.get(twin) !== 'duplicate';
+    if (!twinsOf(book, event).some(owns)) world.fail('Once', `${site.name}: no event with ID ${event.id} counts`);
+  }
+}
+
+function auditPair({ world, book, name }: Site, pair: Unit): void {
+  const fate = book.fates.get(pair);
+  const halves = pair.halves?.map((half) => book.fates.get(half)) ?? [];
+  if (fate === undefined && halves.every((half) => half === 'counted')) {
+    world.fail('Once', `${name}: ${nameOf(pair)} is neither counted nor parked`);
+  }
+  if (fate !== undefined && halves.includes('duplicate'))
+    world.fail('Once', `${name}: ${nameOf(pair)} has a duplicate`);
+}
+
+/** Every unit is in exactly one place, and every row of every metric says so. */
+export async function auditTotals(site: Site): Promise<void> {
+  const { world, book, store } = site;
+  const { has } = world.scenario;
+  for (const unit of world.units) (unit.halves ? auditPair : auditEvent)(site, unit);
+  const mayAlarm = has.days || has.remakes || has.trims || has.aging;
+  if (book.alarmedAt !== undefined && !mayAlarm) world.fail('Alarm', `${site.name}: an alarm, and nothing was lost`);
+
+  const ports = { store, clock: world.clock };
+  const reader = readerOver(ports);
+  for (const metric of world.metrics.filter(({ since }) => since <= world.version)) {
+    const rows = await collect(reader.query(metric.name, { exact: world.dice.chance(0.5) }));
+    checkExact(book, metric, {}, rows, allCommits(book));
+  }
+  const parked = [...book.fates].filter(([, fate]) => fate === 'parked').map(([unit]) => unit);
+  const listed = parked.length > 0 || has.badEvents ? await collect(listParked(ports)) : [];
+  const sizeOf = ({ position, data }: (typeof listed)[number]) =>
+    (position?.[1] === null && data?.split('\n').length) || 1;
+  const shown = listed.reduce((count, one) => count + sizeOf(one), 0);
+  if (shown !== parked.length) world.fail('Once', `${site.name}: ${parked.length} are parked, and ${shown} are listed`);
+}
+
+export function stillParked({ book }: Site): Unit[] {
+  return [...book.fates].filter(([unit, fate]) => fate === 'parked' && !isHopeless(unit)).map(([unit]) => unit);
+}
+
+/** A row that has yet to be final, or to reach `onFinal`. */
+export function unsentRow({ world, book }: Site): string | undefined {
+  for (const metric of world.metrics.filter(({ window }) => window)) {
+    for (const [name, row] of expectedRows(metric, allCommits(book))) {
+      if (endOf(metric, row) > (book.pipeline.published ?? 0)) return `${name} is not final`;
+      if (row.onTime.length > 0 && !book.finals.get(name)?.delivered) return `onFinal has not had ${name}`;
+    }
+  }
+  return undefined;
+}
+
+/** Once all is older than the retention and a day, only results, facts about events and open parcels may be left. */
+export function auditTidy({ world, book, store, name }: Site): void {
+  const isOpen = (lane: string, sk: string) => {
+    const commits = book.commits.get(lane) ?? [];
+    const { number } = commits.find(({ manifest }) => sk.startsWith(numberKey(manifest.number)))?.manifest ?? {};
+    const parcel = number !== undefined && store.peek({ pk: `parcel#${lane}`, sk: numberKey(number) });
+    const owns = parcel && (!sk.includes('#') || sk.includes(`#${JSON.parse(parcel.body).pages?.hash}#`));
+    return owns && !commits.some(({ manifest }) => manifest.kind === 'redrive' && manifest.parcel === number);
+  };
+  const retained = new Set(world.metrics.filter(({ retain }) => retain).map((metric) => metric.name));
+  const expiring = book.pipeline.series.filter(({ metric }) => retained.has(metric));
+  for (const item of store.items()) {
+    const kind = kindOf(item);
+    if (['pipeline', 'cursor', 'retired', 'id', 'head', 'row', 'placed'].includes(kind)) continue;
+    if (kind === 'cell' && !expiring.some(({ id }) => item.pk.startsWith(`cell#${id}#`))) continue;
+    if (kind.startsWith('parcel') && isOpen(laneIn(item), item.sk)) continue;
+    // A straggler goes with the lane's next trim if it lies below the floor, and otherwise stays.
+    const since = book.stragglers.get(`${item.pk} ${item.sk}`);
+    const swept =
+      /^\d/.test(item.sk) && !kind.startsWith('parcel') && book.cursors.get(laneIn(item))?.trimmed !== since;
+    if ((since !== undefined && !swept) || (kind === 'gap' && name === 'restored')) continue;
+    world.fail('Tidy', `${name}: a ${kind} is left after trimming: ${item.pk} ${item.sk}`);
+  }
+}

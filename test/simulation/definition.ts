@@ -1,0 +1,96 @@
+import { compile, type Pipeline } from '../../lib/pipeline/compile.ts';
+import type { Context, FinalRow } from '../../lib/pipeline/definition.ts';
+import { notePlay } from './book.ts';
+import { CURSED_KEY, type Unit } from './events.ts';
+import { type MetricSpec, weightOf } from './metrics.ts';
+import type { Process } from './process.ts';
+import { noteSent } from './rows.ts';
+import { SECOND } from './scenario.ts';
+import type { World } from './world.ts';
+
+// The user's code. Each process has its own copy, so that an event can kill the one that it runs in.
+
+type Subject = Unit | { left: Unit; right: Unit };
+
+/** A service's answer is never the same twice, so a key tells which call it came from. */
+export function answerFor(world: World, key: string): string | undefined {
+  if (world.dice.chance(0.15)) return undefined;
+  const answer = `v${world.answers.size}`;
+  world.answers.set(answer, key);
+  return answer;
+}
+
+export const isCursed = (world: World, key: string) => key === CURSED_KEY && world.version < world.fixedIn;
+
+async function fetch(process: Process, keys: string[]): Promise<Map<string, string | undefined>> {
+  const { world } = process.site;
+  const trouble = world.stormy && world.dice.chance(0.15);
+  await process.ports.clock.sleep(trouble && world.dice.chance(0.3) ? 15 * SECOND : world.dice.spread(1, 200));
+  if (trouble || keys.some((key) => isCursed(world, key))) throw new Error('the service is down');
+  return new Map(keys.map((key) => [key, answerFor(world, key)]));
+}
+
+async function onFinal(process: Process, rows: FinalRow[]): Promise<void> {
+  const { world, book } = process.site;
+  const throws = world.stormy && world.dice.chance(0.2);
+  await process.ports.clock.sleep(world.dice.spread(1, 200));
+  noteSent(book, rows, !throws);
+  if (!throws) return;
+  world.reached.add('onFinal threw');
+  throw new Error('the hook failed');
+}
+
+export function pipelineFor(process: Process, version: number): Pipeline {
+  const { world, book } = process.site;
+  const { has, lateness } = world.scenario;
+  const fixed = version >= world.fixedIn;
+
+  const unitOf = (subject: Subject): Unit => {
+    if ('n' in subject) return subject;
+    const { left, right } = subject;
+    const pair = world.units.find(({ halves }) => halves?.[0].n === left.n && halves[1].n === right.n);
+    if (!pair) world.fail('Once', `events ${left.n} and ${right.n} were paired, and do not match`);
+    return pair ?? left;
+  };
+  const answerOf = (subject: Subject, { lookups }: Context) =>
+    'n' in subject ? `${lookups.fetched ?? '-'}/${lookups.inquired ?? '-'}` : '-/-';
+  const weigh = (subject: Subject, context: Context) => {
+    const unit = unitOf(subject);
+    if (process.dead) throw new Error('the process is dead');
+    if (!unit.halves) notePlay(book, process.batch, unit.n, answerOf(subject, context));
+    if (unit.flaw === 'hopeless' || (unit.flaw === 'bad' && !fixed)) throw new Error('a bad event');
+    if (unit.flaw === 'killer' && !fixed) process.kill('killer');
+    if (unit.flaw === 'heavy' && !fixed && ++process.load > 1) process.kill('chance');
+    return weightOf(unit);
+  };
+  const metricOf = ({ from, type, total, window, retain }: MetricSpec) => {
+    const key = (subject: Subject) => unitOf(subject).key;
+    return {
+      from,
+      type,
+      of: total ? weigh : type === 'distinct' ? 'member' : (subject: Subject) => weightOf(unitOf(subject)),
+      by: total ? [key, answerOf] : [key],
+      window: window && { size: `${window.size}ms`, every: `${window.every}ms` },
+      retain: retain && `${retain}ms`,
+    };
+  };
+  const source = {
+    time: 'time',
+    ...(has.ids && { id: 'id', idWithin: '365d' }),
+    lookups: {
+      ...(has.fetch && { fetched: { key: 'key', maxKeys: 2, fetch: (keys: string[]) => fetch(process, keys) } }),
+      ...(has.inquiries && { inquired: { key: 'key', queue: true, timeout: '300ms' } }),
+    },
+  };
+  const side = (from: string, opposite: string) => ({ from, key: 'joinKey', where: (e: Unit) => e.side !== opposite });
+  const metrics = world.metrics.filter(({ since }) => since <= version);
+  return compile(
+    {
+      sources: Object.fromEntries(Object.keys(world.streams).map((name) => [name, source])),
+      joins: has.join ? { j: { left: side('a', 'right'), right: side(has.twoStreams ? 'b' : 'a', 'left') } } : {},
+      metrics: Object.fromEntries(metrics.map((metric) => [metric.name, metricOf(metric)])),
+      ...(has.lateness && { lateness: `${lateness}ms`, onFinal: (rows: FinalRow[]) => onFinal(process, rows) }),
+    },
+    { hash: String(version) },
+  );
+}

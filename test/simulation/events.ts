@@ -1,0 +1,137 @@
+import { laneOf } from '../../lib/ledger/lanes.ts';
+import type { MemoryStream } from '../../lib/testing/stream.ts';
+import { DAY, MINUTE, SECOND } from './scenario.ts';
+import type { World } from './world.ts';
+
+/**
+ * Until the code is fixed, `bad` makes a selector throw, a `killer` kills the process, and so do two `heavy`
+ * events in one invocation. No code can count one that is `garbled`, `hopeless` or `ahead` by a year.
+ */
+export type Flaw = 'bad' | 'killer' | 'heavy' | 'garbled' | 'hopeless' | 'ahead';
+
+/** A thing that must be counted once: an event, or a pair of the join. */
+export interface Unit {
+  n: number;
+  from: string;
+  time: number;
+  key: string;
+  flaw?: Flaw;
+  member?: number;
+  id?: number;
+  side?: 'left' | 'right' | 'both';
+  joinKey?: string;
+  /** For an event. */
+  record?: Sent;
+  /** For a pair. */
+  halves?: [left: Unit, right: Unit];
+}
+
+export interface Sent {
+  source: string;
+  shard: string;
+  lane: string;
+  generation: number;
+  sequence: bigint;
+  arrivedAt: number;
+  /** When it expires, or its stream was deleted. */
+  goneAt: number;
+  data: Buffer;
+  events: Unit[];
+}
+
+const KEYS = ['k', 'k#', 'constructor'];
+/** Until the code is fixed, the lookups' services fail for this key. */
+export const CURSED_KEY = 'é';
+/** A sum has at most 400 digits, which is room for 664 units. */
+const MOST_UNITS_FOR_PAIRS = 200;
+
+export const isHopeless = ({ flaw }: Unit) => flaw === 'garbled' || flaw === 'hopeless' || flaw === 'ahead';
+
+/** Too long and too random to ride in an item, so that deltas, parcels and pins get pages. */
+function wideKey({ dice }: World): string {
+  const words = Uint32Array.from({ length: 560 }, () => dice.between(0, 2 ** 32 - 1));
+  return Buffer.from(words.buffer).toString('hex');
+}
+
+function flawOf({ dice, scenario: { has } }: World): Flaw | undefined {
+  if (has.killers && dice.chance(0.1)) return 'killer';
+  if (has.heavyEvents && dice.chance(0.4)) return 'heavy';
+  if (!has.badEvents || !dice.chance(0.3)) return undefined;
+  return dice.pick(['bad', 'bad', 'bad', 'bad', 'garbled', 'hopeless', has.lateness ? 'ahead' : 'bad'] as const);
+}
+
+function addPairs(world: World, event: Unit): void {
+  const { units, dice, scenario } = world;
+  const pair = (left: Unit, right: Unit) => {
+    if (left.side === 'right' || right.side === 'left') return;
+    const flaw = scenario.has.badEvents && dice.chance(0.2) ? 'bad' : undefined;
+    units.push({ n: units.length, from: 'j', time: left.time, key: String(left.joinKey), flaw, halves: [left, right] });
+  };
+  for (const other of units.filter(({ joinKey }) => joinKey === event.joinKey)) {
+    pair(event, other);
+    if (other !== event) pair(other, event);
+  }
+}
+
+function newEvent(world: World, from: string): Unit {
+  const { dice, units, clock, scenario } = world;
+  const { has } = scenario;
+  const flaw = world.stormy ? flawOf(world) : undefined;
+  const offset = dice.pick([0, 0, -10 * SECOND, -MINUTE, -3 * MINUTE, 30 * SECOND]);
+  const cursed = (has.fetch || has.inquiries) && has.badEvents && dice.chance(0.05);
+  const event: Unit = {
+    n: units.length,
+    from,
+    time: clock.now() + (flaw === 'ahead' ? 365 * DAY : Math.round((offset * dice.between(0, 100)) / 100)),
+    key: has.wideKeys && dice.chance(0.2) ? wideKey(world) : cursed ? CURSED_KEY : dice.pick(KEYS),
+    flaw,
+    member: dice.between(1, 4),
+  };
+  if (has.ids) {
+    const recent = units.filter((unit) => unit.from === from).slice(-4);
+    event.id = recent.length > 0 && dice.chance(0.35) ? dice.pick(recent).id : event.n;
+  }
+  units.push(event);
+  if (has.join && units.length < MOST_UNITS_FOR_PAIRS && dice.chance(0.8)) {
+    const bySource = from === 'a' ? 'left' : 'right';
+    event.side = has.twoStreams ? bySource : dice.pick(['left', 'left', 'right', 'right', 'both'] as const);
+    event.joinKey = dice.pick(['x', 'x', 'y#']);
+    addPairs(world, event);
+  }
+  return event;
+}
+
+export function streamOf({ streams }: World, source: string): MemoryStream {
+  return streams[source] as MemoryStream;
+}
+
+/** Puts a record of JSON lines on a shard. */
+export async function send(world: World, source: string, shard: string): Promise<void> {
+  const { dice, clock, scenario } = world;
+  const stream = streamOf(world, source);
+  const { createdAt } = await stream.describe();
+  const count = scenario.has.manyEvents ? dice.between(1, 3) : 1;
+  const events = Array.from({ length: count }, () => newEvent(world, source));
+  const data = Buffer.from(
+    events.map((one) => (one.flaw === 'garbled' ? `#${one.n}` : JSON.stringify(one))).join('\n'),
+  );
+  const jitter = scenario.has.awkwardStream ? dice.between(0, 2 * SECOND) : 0;
+  const { sequence, arrivedAt } = stream.put(shard, { data, arrivedAt: Math.max(createdAt, clock.now() - jitter) });
+  const lane = laneOf(stream, shard);
+  const generation = world.generations[source] ?? 0;
+  const goneAt = arrivedAt + stream.retention;
+  const record: Sent = { source, shard, lane, generation, sequence: BigInt(sequence), arrivedAt, goneAt, data, events };
+  for (const event of events) event.record = record;
+  world.records.push(record);
+  world.trace?.(`sent ${lane} ${sequence}: ${events.map(nameOf).join(', ')}`);
+}
+
+export function isInStream(world: World, { source, shard, generation, sequence }: Sent): boolean {
+  const [oldest] = streamOf(world, source).records(shard, { limit: 1 });
+  return generation === world.generations[source] && oldest !== undefined && BigInt(oldest.sequence) <= sequence;
+}
+
+export function nameOf({ n, halves, flaw, id }: Unit): string {
+  const notes = [halves?.map((half) => half.n).join(' with '), flaw, id !== undefined && `ID ${id}`].filter(Boolean);
+  return `${halves ? 'pair' : 'event'} ${n}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
+}

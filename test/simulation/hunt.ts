@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs';
+import type { Mutation } from './mutations.ts';
+import type { Result } from './run.ts';
+import { type Runner, withRunners } from './runner.ts';
+
+/** Far more than the best-hidden mutation has needed. */
+const MOST_RUNS = 20_000;
+const MOST_OTHER_FAILURES = 20;
+
+/** The seed that last caught each mutation. A search starts there, so a stale one costs only time. */
+export const CATCHES_FILE = new URL('catches.json', import.meta.url);
+const catches: Record<string, number> = JSON.parse(readFileSync(CATCHES_FILE, 'utf8'));
+
+export type Catch = Result['failures'][number] & { runs: number };
+
+/** Finds a seed that the mutation fails, by a rule that it should break, and that the `sound` product passes. */
+export function hunt({ name, patches, needs, breaks }: Mutation, sound: Runner, trace = false) {
+  return withRunners(1, patches, async ([mutant]): Promise<Catch | undefined> => {
+    let seed = catches[name] ?? 1;
+    for (let runs = 0, others = 0; others < MOST_OTHER_FAILURES; others++) {
+      const result = await mutant({ seed, runs: MOST_RUNS - runs, needs, mostFailures: 1, trace });
+      const [failure] = result.failures;
+      if (!failure) break;
+      runs += result.runs;
+      const control = await sound({ seed: failure.seed, runs: 1, mostFailures: 1 });
+      if (breaks.includes(failure.rule) && control.failures.length === 0) return { ...failure, runs };
+      seed = failure.seed + 1;
+    }
+    return undefined;
+  });
+}

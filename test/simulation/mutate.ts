@@ -1,0 +1,36 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { Argument, Command } from 'commander';
+import { messageOf } from '../../lib/errors.ts';
+import { CATCHES_FILE, hunt } from './hunt.ts';
+import { MUTATIONS } from './mutations.ts';
+import { withRunners } from './runner.ts';
+
+const command = new Command('npm run sim:mutations --')
+  .description('Patches a mistake into a bundle of the product, and checks that the simulation catches it.')
+  .addArgument(new Argument('[names...]', 'only these').choices(MUTATIONS.map(({ name }) => name)))
+  .option('--save', 'note the seeds that caught them, so that the next search is short')
+  .option('--trace', 'print every call, fault and commit')
+  .parse();
+const { save, trace } = command.opts<{ save?: boolean; trace?: boolean }>();
+const chosen = MUTATIONS.filter(({ name }) => command.args.length === 0 || command.args.includes(name));
+
+let caught = 0;
+await withRunners(1, [], async ([sound]) => {
+  for (const mutation of chosen) {
+    const { name } = mutation;
+    const found = await hunt(mutation, sound, trace).catch(messageOf);
+    if (typeof found !== 'object') {
+      console.log(`NOT CAUGHT ${name}${found ? `: ${found}` : ''}`);
+      continue;
+    }
+    caught++;
+    console.log(
+      `caught ${name} in run ${found.runs}, seed ${found.seed}. ${found.rule}: ${found.detail.slice(0, 160)}`,
+    );
+    if (!save) continue;
+    const catches = { ...JSON.parse(readFileSync(CATCHES_FILE, 'utf8')), [name]: found.seed };
+    writeFileSync(CATCHES_FILE, `${JSON.stringify(catches, null, 2)}\n`);
+  }
+});
+console.log(`${caught} of ${chosen.length} mutations caught`);
+process.exitCode = caught === chosen.length ? 0 : 1;

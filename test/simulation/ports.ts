@@ -1,0 +1,148 @@
+import type { Ports } from '../../lib/ports/ports.ts';
+import type { Queue } from '../../lib/ports/queue.ts';
+import type { Key, Store, Write } from '../../lib/ports/store.ts';
+import type { Stream } from '../../lib/ports/stream.ts';
+import { idOf, noteReport, noteWrites } from './book.ts';
+import { watchReport, watchWrites } from './paths.ts';
+import { call, type Process, sleep } from './process.ts';
+import { respond } from './responder.ts';
+
+// One process's ports: the memory ones, with every call made through `call`.
+
+const named = (keys: Key[]) => keys.map(({ pk, sk }) => `${pk} ${sk}`.trim()).join(', ');
+const shown = (writes: Write[]) =>
+  writes.map(({ item }) => `${named([item])} v${item.version} ${item.body}`).join(' + ');
+
+function storeFor(process: Process): Store {
+  const { site } = process;
+  const { store, world, book } = site;
+  const { dice, scenario } = world;
+  const short = () => scenario.has.shortAnswers && dice.chance(0.2);
+  const served = (keys: Key[]) => (short() ? dice.between(0, keys.length) : keys.length);
+  const landed = (writes: Write[], held: boolean) => {
+    watchWrites(process, writes, held);
+    if (held) noteWrites(book, writes);
+    return held;
+  };
+
+  const transact = async (writes: Write[]) => {
+    const staged = store.stage(writes);
+    if (!staged) return landed(writes, false);
+    landed(writes, true);
+    const slowly = scenario.has.halfVisible && world.stormy && dice.chance(0.5);
+    if (slowly) site.onHalfVisible?.();
+    while (staged.reveal()) if (slowly) await world.clock.sleep(dice.spread(5, 500));
+    return true;
+  };
+  const getMany = async (keys: Key[]) => {
+    const count = served(keys);
+    if (count < keys.length) world.reached.add('keys were left unprocessed');
+    // A batch get is no snapshot: its keys are read one after the other.
+    const early = scenario.has.halfVisible && count > 1 && dice.chance(0.2) ? dice.between(1, count - 1) : count;
+    const { items } = await store.getMany(keys.slice(0, early));
+    if (early < count) {
+      await world.clock.sleep(dice.spread(1, 100));
+      items.push(...(await store.getMany(keys.slice(early, count))).items);
+    }
+    return { items, unprocessed: keys.slice(count) };
+  };
+  const remove = async (keys: Key[]) => {
+    const count = served(keys);
+    await store.delete(keys.slice(0, count));
+    return { unprocessed: keys.slice(count) };
+  };
+  const read = <T>(label: () => string, request: () => Promise<T>) => call(process, false, label, request);
+  const write = <T>(label: () => string, request: () => Promise<T>) => call(process, true, label, request);
+  return {
+    name: store.name,
+    get: (key) =>
+      read(
+        () => `get ${named([key])}`,
+        () => store.get(key),
+      ),
+    getMany: (keys) =>
+      read(
+        () => `get ${named(keys)}`,
+        () => getMany(keys),
+      ),
+    query: (pk, range) =>
+      read(
+        () => `query ${pk} ${JSON.stringify(range)}`,
+        () => store.query(pk, short() ? { ...range, limit: 1 } : range),
+      ),
+    scan: (prefix, after) =>
+      read(
+        () => `scan ${prefix}`,
+        () => store.scan(prefix, after),
+      ),
+    put(one) {
+      if (one.item.pk.startsWith('manifest#')) process.batch = idOf(JSON.parse(one.item.body));
+      return write(
+        () => `put ${shown([one])}`,
+        async () => landed([one], await store.put(one)),
+      );
+    },
+    transact: (writes) =>
+      write(
+        () => `transact ${shown(writes)}`,
+        () => transact(writes),
+      ),
+    delete: (keys) =>
+      write(
+        () => `delete ${named(keys)}`,
+        () => remove(keys),
+      ),
+  };
+}
+
+export function portsFor(process: Process): Ports {
+  const { site } = process;
+  const { world, replays, failures } = site;
+  const { clock } = world;
+  const remote =
+    <Args extends unknown[], T>(name: string, writes: boolean, request: (...args: Args) => Promise<T>) =>
+    (...args: Args) =>
+      call(
+        process,
+        writes,
+        () => `${name} ${JSON.stringify(args)}`,
+        () => request(...args),
+      );
+  const streamFor = (stream: Stream): Stream => ({
+    id: stream.id,
+    describe: remote('describe', false, () => stream.describe()),
+    shards: remote('shards', false, () => stream.shards()),
+    open: remote('open', false, (shard, position) => stream.open(shard, position)),
+    read: remote('read', false, (iterator, limit) => stream.read(iterator, limit)),
+  });
+  const queue: Queue = {
+    url: failures.url,
+    send: remote('inquire', true, async (bodies) => respond(site, bodies)),
+    receive: remote('receive', false, () => failures.receive()),
+    remove: remote('remove', true, (receipt) => failures.remove(receipt)),
+  };
+  // DescribeExecution can miss an execution that is running.
+  const isRunning = async (name: string) => !(world.stormy && world.dice.chance(0.2)) && replays.isRunning(name);
+  return {
+    store: storeFor(process),
+    clock: {
+      now: () => clock.now(),
+      random: clock.random,
+      sleep: (ms) => sleep(process, ms),
+      within: (ms, work) => clock.within(ms, work),
+    },
+    streams: Object.fromEntries(Object.entries(world.streams).map(([source, stream]) => [source, streamFor(stream)])),
+    replays: {
+      start: remote('start', true, (name, state) => replays.start(name, state)),
+      isRunning: remote('isRunning', false, isRunning),
+    },
+    failures: world.scenario.has.skips ? queue : undefined,
+    inquiries: { requests: { inquired: queue }, replyTo: 'replies' },
+    report(report) {
+      if (process.dead) return;
+      world.trace?.(`${process.name} reports ${JSON.stringify(report)}`);
+      watchReport(process, report);
+      noteReport(site.book, report);
+    },
+  };
+}

@@ -1,0 +1,161 @@
+import { UnavailableError, UsageError } from '../../lib/errors.ts';
+import type { Ports } from '../../lib/ports/ports.ts';
+import { TransientError } from '../../lib/ports/retry.ts';
+import { portsFor } from './ports.ts';
+import { type Fault, MINUTE, SECOND } from './scenario.ts';
+import type { Site } from './site.ts';
+import { later } from './world.ts';
+
+export type Role = 'ingest' | 'replay' | 'sweep' | 'reply' | 'reader' | 'redrive' | 'verify' | 'snapshot' | 'restore';
+
+/** Why an invocation gave its caller no result. */
+export type Mishap = 'killer' | 'chance' | 'timeout' | 'threw';
+
+export type Outcome<T> = { value: T } | { mishap: Mishap; error?: unknown };
+
+/** A Lambda container, or an operator's command. */
+export interface Process {
+  site: Site;
+  role: Role;
+  name: string;
+  ports: Ports;
+  dead: boolean;
+  /** Its caller has given up on it, and it runs on all the same. */
+  zombie: boolean;
+  /** While it is frozen, what it waits for. */
+  thaw?: Promise<void>;
+  /** Calls that will still be refused, one after the other. */
+  refusals: number;
+  /** Milliseconds that its slowest calls take. */
+  latency: number;
+  /** The ID of the batch that it plays, and the heavy events that it holds. */
+  batch: string;
+  load: number;
+  kill(cause: Mishap): void;
+  abandon?: (cause: Mishap) => void;
+}
+
+/** Far more than any run that ends has made. */
+const MOST_CALLS = 300_000;
+
+export const forever = <T>() => new Promise<T>(() => {});
+
+export function spawn(site: Site, role: Role): Process {
+  const process = {
+    site,
+    role,
+    name: `${site.name} ${role}${site.spawned++}`,
+    dead: false,
+    zombie: false,
+    refusals: 0,
+    latency: site.world.dice.pick([5, 20, 20, 300]),
+    batch: '',
+    load: 0,
+    kill(cause) {
+      site.world.trace?.(`${process.name} dies`);
+      process.dead = true;
+      process.abandon?.(cause);
+    },
+  } as Process;
+  process.ports = portsFor(process);
+  return process;
+}
+
+/** Settles when the work does, or when its process dies or times out. */
+export function invoke<T>(process: Process, work: () => Promise<T>): Promise<Outcome<T>> {
+  const { world } = process.site;
+  process.load = 0;
+  return new Promise((resolve) => {
+    process.abandon = (mishap) => resolve({ mishap });
+    work().then(
+      (value) => resolve({ value }),
+      (error) => {
+        world.trace?.(`${process.name} threw ${error}`);
+        // A restore that wakes after another has finished must refuse to go on.
+        const refused = process.role === 'restore' && process.zombie && error instanceof UsageError;
+        if (!refused && !(error instanceof UnavailableError))
+          world.fail('Crash', `${process.name} threw ${error?.stack}`);
+        resolve({ mishap: 'threw', error });
+      },
+    );
+  });
+}
+
+/** A stall ends by itself. A freeze lasts until the story wakes it, which can be days later. */
+function suspend(process: Process, fault: 'stall' | 'freeze'): void {
+  const { world } = process.site;
+  if (process.thaw) return;
+  world.trace?.(`${process.name}: ${fault}`);
+  const since = world.clock.now();
+  const thaw = new Promise<void>((wake) => {
+    if (fault === 'freeze') world.sleepers.push(wake);
+    else later(world, world.dice.spread(100, 5 * MINUTE), wake);
+  }).then(() => {
+    process.thaw = undefined;
+    if (world.clock.now() - since > 24 * 60 * MINUTE) world.reached.add('a process woke days later');
+  });
+  process.thaw = thaw;
+  later(world, world.dice.spread(SECOND, MINUTE), () => {
+    if (process.thaw !== thaw) return;
+    process.zombie = true;
+    process.abandon?.('timeout');
+  });
+}
+
+export async function sleep(process: Process, ms: number): Promise<void> {
+  await process.site.world.clock.sleep(ms);
+  if (process.thaw) await process.thaw;
+  if (process.dead) await forever();
+}
+
+function faultAt({ site: { world } }: Process, writes: boolean): Fault | undefined {
+  const { faults, faultRate } = world.scenario;
+  const strikes = world.stormy && faults.length > 0 && world.dice.chance(faultRate * (writes ? 3 : 1));
+  return strikes ? world.dice.pick(faults) : undefined;
+}
+
+/** One request to a service. Every other task can run before it lands, and any fault can strike on either side of it. */
+export async function call<T>(process: Process, writes: boolean, label: () => string, request: () => Promise<T>) {
+  const { world } = process.site;
+  const { dice, clock } = world;
+  if (process.dead) return forever<T>();
+  if (++world.calls > MOST_CALLS) world.fail('Ends', `${MOST_CALLS} calls were made, the last by ${process.name}`);
+  const fault = faultAt(process, writes);
+  const before = fault !== undefined && dice.chance(0.5);
+  if (before && (fault === 'stall' || fault === 'freeze')) suspend(process, fault);
+  await clock.sleep(dice.between(1, process.latency));
+  if (process.thaw) await process.thaw;
+  if (before && fault === 'kill') process.kill('chance');
+  // A request that was on its way when its sender died may still land.
+  if (process.dead && (before || dice.chance(0.5))) return forever<T>();
+
+  if (fault === 'blackout' && dice.chance(0.3)) process.refusals = dice.between(8, 20);
+  if (fault === 'throttle' || (world.stormy && process.refusals-- > 0)) {
+    world.trace?.(`${process.name} ${label()}: refused`);
+    throw new TransientError('throttled or cancelled');
+  }
+  if (fault === 'lateRequest') {
+    later(world, dice.spread(10, 20 * SECOND), async () => {
+      world.trace?.(`${process.name} ${label()}: lands late`);
+      await request().catch(() => undefined);
+    });
+    throw new TransientError('timed out');
+  }
+
+  let result: T;
+  try {
+    result = await request();
+  } catch (error) {
+    world.trace?.(`${process.name} ${label()}: ${error}`);
+    if (!(error instanceof TransientError)) world.fail('Limits', `${process.name} ${label()}: ${error}`);
+    else if (error.message.startsWith('TransactionConflict')) world.reached.add('a write met a transaction');
+    throw error;
+  }
+  world.trace?.(`${process.name} ${label()} -> ${JSON.stringify(result, (k, v) => (k === 'bytes' ? undefined : v))}`);
+  if (!before && (fault === 'stall' || fault === 'freeze')) suspend(process, fault);
+  if (process.thaw) await process.thaw;
+  if (fault === 'kill') process.kill('chance');
+  if (process.dead) return forever<T>();
+  if (fault === 'lostReply') throw new TransientError('the reply was lost');
+  return result;
+}

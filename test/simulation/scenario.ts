@@ -1,0 +1,84 @@
+import { diceOf } from './dice.ts';
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+// Each seed has only some of these. With all at once, the common faults would crowd out the rare paths.
+
+/** The share of seeds that have each feature. */
+const FEATURES = {
+  lateness: 0.4,
+  overlap: 0.2,
+  retain: 0.2,
+  distinct: 0.25,
+  ids: 0.25,
+  fetch: 0.2,
+  inquiries: 0.15,
+  join: 0.22,
+  twoStreams: 0.15,
+  manyEvents: 0.4,
+  wideKeys: 0.1,
+  badEvents: 0.35,
+  killers: 0.08,
+  heavyEvents: 0.03,
+  deploys: 0.25,
+  redeliveries: 0.5,
+  skips: 0.2,
+  droppedHints: 0.3,
+  reshards: 0.2,
+  remakes: 0.1,
+  trims: 0.1,
+  awkwardStream: 0.3,
+  halfVisible: 0.5,
+  shortAnswers: 0.3,
+  outages: 0.25,
+  days: 0.25,
+  verify: 0.1,
+  snapshot: 0.15,
+  aging: 0.15,
+};
+
+export type Feature = keyof typeof FEATURES;
+
+/** What can go wrong at a call to a port, and the share of seeds in which it does. */
+const FAULTS = { kill: 0.6, stall: 0.6, freeze: 0.4, throttle: 0.4, blackout: 0.2, lostReply: 0.5, lateRequest: 0.3 };
+
+export type Fault = keyof typeof FAULTS;
+
+export interface Scenario {
+  seed: number;
+  has: Record<Feature | Fault, boolean>;
+  faults: Fault[];
+  /** The chance of a fault at one read. A write has three times as much. */
+  faultRate: number;
+  shards: number;
+  /** Undefined leaves the table empty at the start, and so with the product's own number. */
+  buckets: number | undefined;
+  rounds: number;
+  recordsPerRound: number;
+  batchSize: number;
+  lateness: number | undefined;
+}
+
+export function scenarioOf(seed: number): Scenario {
+  const dice = diceOf(seed * 4);
+  const drawn = Object.entries({ ...FEATURES, ...FAULTS }).map(([name, share]) => [name, dice.chance(share)]);
+  const has: Scenario['has'] = Object.fromEntries(drawn);
+  // Nothing can notice records that vanish early, unread, between a snapshot and its restore.
+  has.trims &&= !has.snapshot;
+  const rounds = dice.between(has.days ? 2 : 1, has.days ? 3 : 2);
+  return {
+    seed,
+    has,
+    faults: (Object.keys(FAULTS) as Fault[]).filter((fault) => has[fault]),
+    faultRate: dice.spread(0.01, 0.12),
+    shards: dice.pick(has.twoStreams ? [1, 1, 1, 2] : [1, 1, 2, 2, 3]),
+    buckets: dice.chance(0.03) ? undefined : dice.pick([1, 1, 2]),
+    rounds,
+    recordsPerRound: Math.ceil(dice.spread(4, dice.chance(0.05) ? 50 : 16) / rounds),
+    batchSize: dice.pick([1, 2, 3, 6]),
+    lateness: has.lateness ? dice.pick([0, 5 * SECOND, MINUTE]) : undefined,
+  };
+}

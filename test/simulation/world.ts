@@ -1,0 +1,105 @@
+import { Scheduler } from '../../lib/testing/scheduler.ts';
+import { MemoryStream } from '../../lib/testing/stream.ts';
+import { type Dice, diceOf } from './dice.ts';
+import type { Sent, Unit } from './events.ts';
+import { type MetricSpec, metricsOf } from './metrics.ts';
+import type { Path } from './paths.ts';
+import type { Scenario } from './scenario.ts';
+
+/** The five promises, and what else a run must keep to. */
+export type Rule =
+  | 'Once'
+  | 'Locked'
+  | 'Whole'
+  | 'Moving'
+  | 'Final'
+  | 'Cut'
+  | 'Pinned'
+  | 'Alarm'
+  | 'Verify'
+  | 'Ends'
+  | 'Tidy'
+  | 'Limits'
+  | 'Crash';
+
+export interface Violation {
+  rule: Rule;
+  detail: string;
+}
+
+/** All that lies outside a deployment, and the truth about what was sent. */
+export interface World {
+  scenario: Scenario;
+  dice: Dice;
+  clock: Scheduler;
+  metrics: MetricSpec[];
+  streams: Record<string, MemoryStream>;
+  /** How often each source's stream has been made anew. */
+  generations: Record<string, number>;
+  records: Sent[];
+  units: Unit[];
+  /** Every answer that a lookup's service gave, and the key that it was for. */
+  answers: Map<string, string>;
+  /** Whether faults still happen. */
+  stormy: boolean;
+  down: { mapping: boolean; replays: boolean };
+  /** The deployed code, and the first version of it that copes with flawed events. */
+  version: number;
+  fixedIn: number;
+  /** Wakes what is frozen for hours or days. */
+  sleepers: (() => void)[];
+  calls: number;
+  reached: Set<Path>;
+  /** Ends the run. It does not throw, since the product would catch that. */
+  fail(rule: Rule, detail: string): void;
+  trace?: (line: string) => void;
+}
+
+export function createWorld(scenario: Scenario, fail: World['fail']): World {
+  const { seed, has, shards } = scenario;
+  const dice = diceOf(seed * 4 + 1);
+  const clock = new Scheduler({ seed: seed * 4 + 2 });
+  const streamOf = (id: string) =>
+    new MemoryStream({
+      id,
+      clock,
+      shards,
+      // Some runs cross from 56 digits to 57.
+      firstSequence: 10n ** 56n - BigInt(dice.pick([5, 5000])),
+      atTrimmed: dice.pick(['jump', 'jump', 'unknown', 'unknown', 'empty'] as const),
+      ...(has.awkwardStream && {
+        emptyPages: () => dice.pick([0, 0, 0, 1, 3]),
+        pageRecords: dice.between(1, 4),
+        throttle: dice.chance(0.5),
+      }),
+    });
+  const sources = has.twoStreams ? ['a', 'b'] : ['a'];
+  return {
+    scenario,
+    dice,
+    clock,
+    metrics: metricsOf(scenario),
+    streams: Object.fromEntries(sources.map((source) => [source, streamOf(source)])),
+    generations: Object.fromEntries(sources.map((source) => [source, 0])),
+    records: [],
+    units: [],
+    answers: new Map(),
+    stormy: true,
+    down: { mapping: false, replays: false },
+    version: 1,
+    fixedIn: Number.POSITIVE_INFINITY,
+    sleepers: [],
+    calls: 0,
+    reached: new Set(),
+    fail,
+  };
+}
+
+/** Runs a task beside the others. An error that escapes it ends the run. */
+export function launch(world: World, task: () => Promise<unknown>): void {
+  task().catch((error) => world.fail('Crash', error instanceof Error ? String(error.stack) : String(error)));
+}
+
+export function later(world: World, ms: number, task: () => unknown): void {
+  launch(world, () => world.clock.sleep(ms).then(task));
+}
