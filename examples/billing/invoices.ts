@@ -19,7 +19,8 @@ async function writeInvoice({ id, key: [customer], window, value }: FinalRow, ne
   }
 }
 
-/** A parked event may be usage of this month that the amount lacks. */
-export async function writeInvoices(rows: FinalRow[], { parked }: FinalCall): Promise<void> {
+export async function writeInvoices(rows: FinalRow[], { metric, parked }: FinalCall): Promise<void> {
+  if (metric !== 'charges') return;
+  // A parked event may be usage of this month that the amount lacks.
   await pMap(rows, (row) => writeInvoice(row, parked > 0), { concurrency: 16 });
 }

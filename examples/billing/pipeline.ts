@@ -10,6 +10,7 @@ export default definePipeline({
   time: 'time',
   lateness: '6h',
   metrics: {
+    // A new `version` or window in mid-month gives each customer two invoices for it, which add up to the whole.
     charges: {
       type: 'sum',
       of: (usage) => decimal.mul(usage.units, usage.unitPrice),

@@ -77,7 +77,7 @@ describe.concurrent('the examples, deployed', () => {
     // As if the sweep had died before it noted the call.
     vi.stubEnv('INVOICES', TableName);
     const again = issued.map(({ id, customer, amount }) => ({ id, key: [customer], window: month, value: amount }));
-    await writeInvoices(again, { parked: 0 });
+    await writeInvoices(again, { metric: 'charges', parked: 0 });
     expect(await invoices()).toEqual(issued);
   });
 
