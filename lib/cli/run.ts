@@ -16,8 +16,10 @@ import { loadPipeline, type PipelineFile } from './pipeline-file.ts';
 import { withProgress } from './progress.ts';
 import { oddityOf, resultColumns } from './result-rows.ts';
 import { feedOf } from './sources.ts';
-import { keepingOutputClean, note, type Terminal } from './terminal.ts';
+import { keepingOutputClean, note, type Terminal, untilInterrupted } from './terminal.ts';
 import { plural, quoted } from './text.ts';
+import { serveLocalRun } from './view/local.ts';
+import type { Page } from './view/server.ts';
 
 interface RunFlags extends FileFlags {
   json?: boolean;
@@ -27,6 +29,7 @@ interface RunFlags extends FileFlags {
   seed: number;
   lookup?: string[];
   hooks?: boolean;
+  view?: boolean;
 }
 
 function chance(text: string): number {
@@ -49,9 +52,22 @@ export function define(command: Command, terminal: Terminal): void {
     .option('--seed <n>', 'what the faults are drawn from', wholeNumber(0), 1)
     .option('--lookup <name=file>', 'answer this lookup from a CSV or JSON file (repeatable)', repeated)
     .option('--hooks', "call the pipeline's onFinal")
+    .option('--view', 'serve the live page on 127.0.0.1, until Ctrl-C')
     .action(async (path: string, files: string[], flags: RunFlags) => {
-      const run = await keepingOutputClean(terminal, () => countFiles(terminal, path, files, flags));
-      await printResults(terminal, run, flags);
+      let page: Page | undefined;
+      async function watch(run: LocalRun) {
+        if (!flags.view) return;
+        page = await serveLocalRun(run);
+        note(terminal, `The page is at ${page.url} until Ctrl-C.`);
+      }
+      try {
+        const run = await keepingOutputClean(terminal, () => countFiles(terminal, path, files, flags, watch));
+        // The results may have pushed the address off the screen.
+        await printResults(terminal, run, flags, page && `The page is still at ${page.url} until Ctrl-C.`);
+        if (page) await untilInterrupted(terminal);
+      } finally {
+        await page?.close();
+      }
     });
   addFileFlags(command);
   addExamples(
@@ -62,7 +78,13 @@ export function define(command: Command, terminal: Terminal): void {
   );
 }
 
-async function countFiles(terminal: Terminal, path: string, files: string[], flags: RunFlags): Promise<LocalRun> {
+async function countFiles(
+  terminal: Terminal,
+  path: string,
+  files: string[],
+  flags: RunFlags,
+  watch: (run: LocalRun) => Promise<void>,
+): Promise<LocalRun> {
   const loaded = await loadPipeline(path);
   const feeds = files.map((file) => feedOf(file, Object.keys(loaded.pipeline.sources)));
   if (
@@ -77,6 +99,7 @@ async function countFiles(terminal: Terminal, path: string, files: string[], fla
     lookups: Object.fromEntries([...lookups].map(([name, { fetch }]) => [name, fetch])),
     offline: true,
   });
+  await watch(run);
 
   const feeder = createFeeder(run, shards);
   for (const feed of feeds) {
@@ -108,7 +131,7 @@ async function readLookups(terminal: Terminal, loaded: PipelineFile, flags: RunF
   return lookups;
 }
 
-async function printResults(terminal: Terminal, run: LocalRun, { json }: RunFlags): Promise<void> {
+async function printResults(terminal: Terminal, run: LocalRun, { json }: RunFlags, reminder?: string): Promise<void> {
   // Taken first, so that it does not count the reads that fetch the results.
   const summary = run.summary();
   if (summary.parked > 0 && summary.parked === summary.events) terminal.status = 1;
@@ -121,6 +144,7 @@ async function printResults(terminal: Terminal, run: LocalRun, { json }: RunFlag
     if (rows.length > 0 && !json && tables++ > 0) await printLine(terminal);
     await printRows(terminal, rows, resultColumns(series, lateness !== undefined, name), { json });
   }
+  if (reminder) note(terminal, reminder);
   note(terminal, json ? JSON.stringify(summary) : inWords(summary));
 }
 

@@ -30,6 +30,12 @@ export function note(terminal: Terminal, line: string): void {
   terminal.stderr.write(`${overProgress}${visible(line)}\n`);
 }
 
+/** For a command that has nothing left to do but serve. */
+export async function untilInterrupted(terminal: Terminal): Promise<void> {
+  const signal = terminal.interruption();
+  if (!signal.aborted) await once(signal, 'abort');
+}
+
 export function processTerminal(): Terminal {
   const controller = new AbortController();
   let stopsItself = false;

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import { findDeployment, portsOf } from './deployment.ts';
 import { addDeploymentFlags, addExamples, type DeploymentFlags, wholeNumber } from './flags.ts';
 import { printJson, printLine } from './output.ts';
-import type { Terminal } from './terminal.ts';
+import { type Terminal, untilInterrupted } from './terminal.ts';
 import { MAX_PORT } from './view/limits.ts';
-import { servePage, serveUntil } from './view/server.ts';
+import { servePage } from './view/server.ts';
 
 interface ViewFlags extends DeploymentFlags {
   port?: number;
@@ -22,7 +22,8 @@ export function define(command: Command, terminal: Terminal): void {
       const page = await servePage(portsOf(deployment), { name: deployment.name, place, port: flags.port });
       if (flags.json) await printJson(terminal, { url: page.url });
       else await printLine(terminal, `The page is at ${page.url} until Ctrl-C.`);
-      await serveUntil(page, terminal.interruption());
+      await untilInterrupted(terminal);
+      await page.close();
     });
   addExamples(command, 'view --stack Orders', 'view --stack Orders --port 8080');
 }

@@ -104,8 +104,3 @@ export async function servePage(ports: Ports, { name, place, port = 0 }: PageOpt
     close: () => new Promise((closed) => server.close(() => closed()).closeAllConnections()),
   };
 }
-
-export async function serveUntil(page: Page, signal: AbortSignal): Promise<void> {
-  if (!signal.aborted) await once(signal, 'abort');
-  await page.close();
-}

@@ -1,6 +1,9 @@
+import { PassThrough } from 'node:stream';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { main } from '../../../lib/cli/program.ts';
 import { servePage } from '../../../lib/cli/view/server.ts';
 import { createWorld, SHARD } from '../../ledger/world.ts';
+import { fakeTerminal, folderWith, shardtally } from '../shell.ts';
 import { launchBrowser } from './browser.ts';
 
 const MARKUP = '<img src=x onerror="document.title=1"><script>document.title=2</script>';
@@ -130,4 +133,35 @@ it('waits for a pipeline that has not run, and fits a narrow screen', async () =
   await expect.poll(() => texts('.metric .value'), SOON).toEqual(['1']);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(400);
   expect(seen.errors).toEqual([]);
+});
+
+it('follows `run --view`, which gives the same results and serves until Ctrl-C', async () => {
+  const at = folderWith({ 'p.mjs': "export default { name: 'local', metrics: { n: { type: 'count', by: 'key' } } };" });
+  const lines = Array.from({ length: 300 }, (_, n) => `{"key":"k${n % 3}"}\n`).join('');
+  const args = ['run', at('p.mjs'), '-', ...'--json --shards 2 --batch-size 10 --faults 0.8'.split(' ')];
+  const [input, stop] = [new PassThrough(), new AbortController()];
+  const { terminal, written } = fakeTerminal({ input, signal: stop.signal });
+  const running = main([...args, '--view'], terminal);
+  await expect.poll(() => written.stderr, SOON).toContain('http://127.0.0.1');
+  const [url] = written.stderr.match(/http\S+/);
+  const page = await browser.newPage();
+  await page.goto(url);
+  await page.getByText('The pipeline has not run yet.').waitFor();
+
+  input.end(lines);
+  await expect.poll(() => page.locator('.metric .value').allInnerTexts(), SOON).toEqual(['100', '100', '100']);
+  await expect.poll(() => written.stderr, SOON).toContain('"batches"');
+  const { batches, replays } = JSON.parse(written.stderr.trimEnd().split('\n').at(-1));
+  const marks = page.locator('.batch');
+  await expect.poll(() => marks.count(), SOON).toBe(batches);
+  expect(await page.locator('.batch.replayed').count()).toBe(replays);
+  const places = await marks.evaluateAll((all) => all.map((mark) => JSON.stringify(mark.getBoundingClientRect())));
+  expect(new Set(places).size).toBe(batches);
+
+  const unwatched = await shardtally(args, { input: lines });
+  expect(written.stdout).toBe(unwatched.stdout);
+  expect(JSON.parse(unwatched.stderr)).toMatchObject({ batches, replays });
+  stop.abort();
+  expect(await running).toBe(130);
+  await expect(fetch(url)).rejects.toThrow();
 });
