@@ -13,6 +13,9 @@ import type { Manifest } from './manifest.ts';
 import type { ParcelContent } from './parcel.ts';
 import { type DecodedEvent, decodePiece, type Input, parkEvent, parkPiece } from './pieces.ts';
 
+/** Only facts gain from many events at once. Without them, a few at a time stay in the processor's cache. */
+const PLAIN_CHUNK_EVENTS = 50;
+
 /** All that a batch's commit will write. */
 export interface Plan {
   deltas: WindowDeltas[];
@@ -95,6 +98,8 @@ function planOf({ sums, parking, input, counted, duplicates, pairs, latest }: Dr
 export async function plan(ledger: Ledger, manifest: Manifest, input: Input, options: PlanOptions): Promise<Plan> {
   const { skipPiece, skipEvent } = options;
   const draft = draftOf(ledger, manifest, input, options);
+  const { id, lookups, sides } = draft.source;
+  const chunkEvents = id || lookups.length > 0 || sides.length > 0 ? PLAN_CHUNK_EVENTS : PLAIN_CHUNK_EVENTS;
   let chunk: DecodedEvent[] = [];
   let bytes = 0;
   let decoded = 0;
@@ -119,7 +124,7 @@ export async function plan(ledger: Ledger, manifest: Manifest, input: Input, opt
         });
       }
     }
-    if (chunk.length >= PLAN_CHUNK_EVENTS || bytes >= PLAN_CHUNK_BYTES) {
+    if (chunk.length >= chunkEvents || bytes >= PLAN_CHUNK_BYTES) {
       await countEvents(draft, chunk);
       chunk = [];
       bytes = 0;

@@ -46,14 +46,14 @@ function measureItem(metric: Metric, item: unknown, context: Context, time: numb
   if (isMissing(selected)) return;
   const value =
     metric.type === 'distinct' ? encodePart(textOf(selected)) : aggregates[metric.type].parse(selected, time);
-  const key: KeyParts = [];
   let length = 0;
-  for (const select of metric.by) {
+  // Not `push`, which would make room for 17 parts in every key.
+  const key = metric.by.map((select) => {
     const part = select(item, context);
     const text = part === undefined || part === null ? null : textOf(part);
     length += text?.length ?? 0;
-    key.push(text);
-  }
+    return text;
+  });
   checkKeyLength(length);
   into.push({ metric, key, value });
 }
