@@ -87,6 +87,17 @@ describe('idle lanes', () => {
     expect(await swept(world)).toEqual(['09:00 2 final', '11:00 1 final']);
   });
 
+  test('a shard that keeps getting old events is not idle', async () => {
+    const world = worldAtNoon(HOURLY, { shards: 2 });
+    for (let round = 0; round < 3; round++) {
+      world.clock.advance(HOUR);
+      await world.feed(at('11:30'), A);
+      await world.feed(at('09:10'), B);
+      await world.sweep();
+    }
+    expect(await held(world)).toEqual({ watermark: time('08:55'), ...B });
+  });
+
   test('a shard that gets only bad records holds nothing back', async () => {
     const world = worldAtNoon(HOURLY, { shards: 2 });
     await world.feed(['not JSON'], B);
