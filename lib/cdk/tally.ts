@@ -4,7 +4,7 @@ import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { Grant, IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IStream } from 'aws-cdk-lib/aws-kinesis';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
-import type { IQueue } from 'aws-cdk-lib/aws-sqs';
+import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { ShardtallyError, UsageError } from '../errors.ts';
@@ -35,8 +35,8 @@ export class Tally extends Construct implements IGrantable {
   /** The roles that run the pipeline's code: its selectors, `fetch` and `onFinal`. */
   readonly grantPrincipal: IPrincipal;
   /** Where responders answer. Only with a lookup that has `queue: true`. */
-  readonly replyQueue?: IQueue;
-  private readonly requests: Readonly<Record<string, IQueue>>;
+  readonly replyQueue?: Queue;
+  private readonly requests: Readonly<Record<string, Queue>>;
 
   constructor(scope: Construct, id: string, props: TallyProps) {
     super(scope, id);
@@ -84,7 +84,7 @@ export class Tally extends Construct implements IGrantable {
   }
 
   /** The queue that a responder reads for a lookup with `queue: true`. */
-  requestQueue(lookup: string): IQueue {
+  requestQueue(lookup: string): Queue {
     const queue = Object.hasOwn(this.requests, lookup) ? this.requests[lookup] : undefined;
     if (queue) return queue;
     const known = Object.keys(this.requests).join(', ') || 'none';

@@ -7,7 +7,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { describe, expect, it } from 'vitest';
 import { Tally } from '../../lib/cdk/index.ts';
 import { STALLED_AFTER } from '../../lib/limits.ts';
-import { ADS, newStack, ORDERS, synthesize, textOf } from './synth.ts';
+import { ADS, entryWith, newStack, ORDERS, synthesize, textOf } from './synth.ts';
 
 const roleIn = (stack, id) => new Role(stack, id, { assumedBy: new AccountRootPrincipal() });
 const properties = (resources) => resources.map(({ Properties }) => Properties);
@@ -308,6 +308,16 @@ describe('a Tally with every prop', () => {
       },
     ]);
   });
+});
+
+it('keeps its stream and its mapping when a second source joins the first', () => {
+  const entry = entryWith(
+    "export default { sources: { default: {}, other: {} }, metrics: { n: { type: 'count', from: 'other' } } };",
+  );
+  const stack = newStack();
+  new Tally(stack, 'Sales', { entry });
+  const ids = Object.keys(synthesize(stack).template.Resources);
+  expect(ids).toEqual(expect.arrayContaining(['SalesMappingdefault0DE81802', 'SalesStreamdefault1222783D']));
 });
 
 it('fits twice in a stack, on a stream of another stack, and warns that the names clash', () => {
