@@ -83,7 +83,7 @@ export const TRIM_MARGIN = DAY;
 
 // Replay
 
-/** Tries of a whole batch before the search for what kills it. Their waits add up to about 3 minutes. */
+/** Tries of a whole batch before the search for what kills it. Their waits add up to one or two minutes. */
 export const REPLAY_TRIES = 8;
 /** Probes in one search. One killer among 10,000 records takes about 30. */
 export const MAX_PROBES = 120;

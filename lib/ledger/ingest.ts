@@ -59,6 +59,18 @@ async function retentionOf(ledger: Ledger, stream: Stream): Promise<number> {
   return (await describe(ledger, stream, ledger.clock.now() - HOUR)).retention;
 }
 
+/** No stream keeps less than an hour, so a lane that is nearly caught up costs no call. */
+async function checkRetention(ledger: Ledger, stream: Stream, cursor: Cursor): Promise<Cursor> {
+  const now = ledger.clock.now();
+  if (!mayHaveLost(cursor, HOUR, now) || !mayHaveLost(cursor, await retentionOf(ledger, stream), now)) return cursor;
+  return notePossibleLoss(
+    ledger.table,
+    ledger.report,
+    cursor,
+    "the lane was behind for longer than the stream's retention",
+  );
+}
+
 /** A replay needs Kinesis to still have the range. If it may soon not, the records in hand are parked instead. */
 async function setAside(
   ledger: Ledger,
@@ -128,11 +140,13 @@ export async function ingest(
   // If this call fails, the next one must not fail again on what this one believed.
   ledger.cursors.delete(lane);
 
+  const last = records.at(-1) ?? records[0];
   let advanced = false;
   await persist(clock, `get past the delivered records of ${lane}`, async () => {
-    cursor = await checkEpoch(ledger, stream, cursor, records);
     if (!cursor.listed) cursor = await reopenLane(table, lane);
-    if (arrivedBefore((records.at(-1) ?? records[0]).arrivedAt, cursor.epoch)) {
+    // Records are judged only by a cursor that has passed this check, so whatever reads it afresh starts a new round.
+    cursor = await checkEpoch(ledger, stream, cursor, records);
+    if (arrivedBefore(last.arrivedAt, cursor.epoch)) {
       cursor = await notePossibleLoss(
         table,
         report,
@@ -141,23 +155,14 @@ export async function ingest(
       );
       return;
     }
-    const now = clock.now();
-    if (mayHaveLost(cursor, HOUR, now) && mayHaveLost(cursor, await retentionOf(ledger, stream), now)) {
-      if (hasRecords(beyond(cursor, records))) {
-        cursor = await notePossibleLoss(
-          table,
-          report,
-          cursor,
-          "the lane was behind for longer than the stream's retention",
-        );
-      }
-    }
     const fresh = beyond(cursor, records);
     if (!hasRecords(fresh)) return;
-    const last = fresh.at(-1)?.sequence;
+    const checked = cursor;
+    cursor = await checkRetention(ledger, stream, cursor);
+    if (cursor !== checked) return AGAIN;
     cursor = await advance(ledger, stream, cursor, fresh, play);
     advanced = true;
-    return cursor.through?.sequence === last && cursor.through?.arrivedAt === fresh.at(-1)?.arrivedAt
+    return cursor.through?.sequence === last.sequence && cursor.through.arrivedAt === last.arrivedAt
       ? undefined
       : AGAIN;
   });
