@@ -1,0 +1,77 @@
+import type { StreamRecord } from '../lib/records/record.ts';
+import { DEFAULT_NOW } from '../lib/testing/clock.ts';
+import { seededRandom } from '../lib/testing/random.ts';
+import { TIMINGS } from './model.ts';
+import type { Mishap, World } from './world.ts';
+
+export interface Arrival {
+  time: number;
+  partitionKey: string;
+  data: Uint8Array;
+  /** From 0. By the partition key's hash if it is absent. */
+  shard?: number;
+}
+
+export interface Load {
+  /** In the order of their times. */
+  arrivals: Arrival[];
+  shards: number;
+  batchSize: number;
+  /** Nothing is delivered before this time, so a backlog builds up. */
+  pausedUntil?: number;
+}
+
+export interface Delivery {
+  shard: string;
+  records: StreamRecord[];
+  /** The poll that finds it. */
+  readyAt: number;
+}
+
+export function arrivalOf(event: object, partitionKey: unknown, time = DEFAULT_NOW, shard?: number): Arrival {
+  return { time, partitionKey: String(partitionKey), data: Buffer.from(JSON.stringify(event)), shard };
+}
+
+/** Puts the load on the stream, and cuts each shard into batches by the clock alone, whatever the system's pace. */
+export function deliveriesOf({ stream }: World, { arrivals, batchSize, pausedUntil = 0 }: Load): Delivery[][] {
+  const poll = TIMINGS['between polls of a shard'];
+  const ids = stream.openShards();
+  const shards = new Map(ids.map((id): [string, Delivery[]] => [id, []]));
+  const homes = new Map<string, string>();
+  for (const { time, partitionKey, data, shard: place } of arrivals) {
+    if (!homes.has(partitionKey)) homes.set(partitionKey, stream.shardFor(partitionKey));
+    const shard = (place === undefined ? homes.get(partitionKey) : ids[place]) as string;
+    const record = stream.put(shard, { data, partitionKey, arrivedAt: time });
+    const readyAt = Math.max(pausedUntil, time - (time % poll) + poll);
+    const deliveries = shards.get(shard) as Delivery[];
+    const last = deliveries.at(-1);
+    if (last?.readyAt === readyAt && last.records.length < batchSize) last.records.push(record);
+    else deliveries.push({ shard, records: [record], readyAt });
+  }
+  return [...shards.values()];
+}
+
+const FAULTS = ['crash', 'lostReply', 'secondDelivery', 'otherBounds'] as const;
+
+export interface Fault {
+  type: (typeof FAULTS)[number];
+  mishap?: Mishap;
+}
+
+/**
+ * A fault, or none, for each batch of each shard. `writes` is what the system makes for each without faults.
+ * The seed alone decides which batch meets what, and how far through its writes.
+ */
+export function faultsOf(writes: number[][], chance: number, seed: number): (Fault | undefined)[][] {
+  const random = seededRandom(seed + 2);
+  return writes.map((shard) =>
+    shard.map((count) => {
+      const [hit, kind, share, side] = [random(), random(), random(), random()];
+      if (hit >= chance) return undefined;
+      const type = FAULTS[Math.floor(kind * FAULTS.length)] as Fault['type'];
+      if (type === 'secondDelivery') return { type };
+      const mishap = type === 'lostReply' ? 'loseReply' : side < 0.5 ? 'dieBefore' : 'dieAfter';
+      return { type, mishap: { type: mishap, write: Math.floor(share * count) } };
+    }),
+  );
+}

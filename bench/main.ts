@@ -1,0 +1,104 @@
+import { availableParallelism, cpus } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import { Command, Option } from 'commander';
+import { UsageError } from '../lib/errors.ts';
+import { PRICES, TIMINGS } from './model.ts';
+import { writePage } from './page.ts';
+import { addParameters, DEFAULTS, type Parameters } from './parameters.ts';
+import { type Findings, isMet, markdownOf, type Section, type Table, targetTable } from './report.ts';
+import { checkpoints } from './sections/checkpoints.ts';
+import { cpu } from './sections/cpu.ts';
+import { facts } from './sections/facts.ts';
+import { hotKeys } from './sections/hot-keys.ts';
+import { joins } from './sections/joins.ts';
+import { distinct, finals } from './sections/million.ts';
+import { run } from './sections/run.ts';
+import { joinScaling, scaling, snapshots } from './sections/scaling.ts';
+import { systems } from './sections/systems.ts';
+import { units } from './sections/units.ts';
+
+const PAGE = fileURLToPath(new URL('../docs/benchmark.md', import.meta.url));
+
+/** `cpu` is first, while the engine has seen no other pipeline, as in a function. */
+const SECTIONS: Record<string, Section> = {
+  cpu,
+  systems,
+  checkpoints,
+  units,
+  'hot-keys': hotKeys,
+  scaling,
+  facts,
+  joins,
+  'join-scaling': joinScaling,
+  snapshots,
+  distinct: () => distinct(),
+  finals: () => finals(),
+  run,
+  // It alone needs the CDK, which takes seconds to load.
+  emulator: async () => (await import('./sections/emulator.ts')).emulator(),
+};
+
+interface Flags extends Parameters {
+  only?: string[];
+  json?: boolean;
+  write?: boolean;
+}
+
+function listing(name: string, headings: [string, string], values: object): Table {
+  const rows = Object.entries(values).map(([what, value]) => ({ what, value }));
+  return { name, columns: { what: headings[0], value: headings[1] }, rows };
+}
+
+function settingsOf(parameters: Parameters): Table[] {
+  const machine = `${cpus()[0]?.model ?? process.arch}, ${availableParallelism()} cores, ${process.platform}, Node ${process.version}`;
+  const { file, key, value, ...load } = parameters;
+  const data = {
+    'invoice lines': process.env.SHARDTALLY_DATA ? 'retail' : 'generated',
+    ...(file && { file, key, value }),
+  };
+  return [
+    listing('settings', ['setting', 'value'], { ...load, ...data, machine }),
+    listing('timings', ['step', 'virtual ms'], TIMINGS),
+    listing('prices', ['what', 'US dollars'], PRICES),
+  ];
+}
+
+async function bench({ only, json, write, ...parameters }: Flags): Promise<void> {
+  if (write && Object.entries(parameters).some(([name, value]) => DEFAULTS[name as keyof Parameters] !== value)) {
+    throw new UsageError('the page describes the default parameters, so --write takes no others.');
+  }
+  const show = (table: Table) => json || console.log(`## ${table.name}\n\n${markdownOf(table).join('\n')}\n`);
+  const all: Required<Omit<Findings, 'charts'>> = { tables: settingsOf(parameters), targets: [] };
+  for (const [name, section] of Object.entries(SECTIONS).filter(([name]) => !only || only.includes(name))) {
+    console.error(`Measuring ${name}`);
+    const findings = await section(parameters);
+    findings.tables.forEach(show);
+    all.tables.push(...findings.tables);
+    all.targets.push(...(findings.targets ?? []));
+    if (write) await writePage(PAGE, findings);
+  }
+  if (write) await writePage(PAGE, { tables: settingsOf(parameters) });
+  if (all.targets.length > 0) show(targetTable(all.targets));
+  if (!json) return;
+  const tables = Object.fromEntries(all.tables.map(({ name, rows }) => [name, rows]));
+  console.log(JSON.stringify({ tables, targets: all.targets.map((target) => ({ ...target, met: isMet(target) })) }));
+}
+
+const command = new Command('npm run bench --')
+  .description('Measures shardtally beside four other ways to count. docs/benchmark.md explains each table.')
+  .addOption(new Option('--only <section...>', 'run these sections alone').choices(Object.keys(SECTIONS)))
+  .option('--json', 'print one JSON object, and nothing else')
+  .option('--write', 'put the tables and charts in docs/benchmark.md')
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2));
+
+addParameters(command)
+  .addHelpText(
+    'after',
+    '\nThe options from --rate on shape the sections "systems" and "checkpoints". The others have fixed loads.',
+  )
+  .action(bench)
+  .parseAsync()
+  .catch((error) => {
+    console.error(error instanceof UsageError ? `bench: ${error.message}` : error);
+    process.exitCode = error instanceof UsageError ? 2 : 1;
+  });

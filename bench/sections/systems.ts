@@ -1,0 +1,137 @@
+import { UNITS } from '../../lib/cdk/contract.ts';
+import { HOUR, MINUTE } from '../../lib/limits.ts';
+import { APPLICATIONS, type Application, errorOf } from '../applications.ts';
+import { systemsChart } from '../charts.ts';
+import { arrivalOf, faultsOf, type Load } from '../deliveries.ts';
+import { dollarsOf, HOURS_PER_MONTH, PRICES } from '../model.ts';
+import { type Parameters, policyOf } from '../parameters.ts';
+import { type Findings, mean, type Table } from '../report.ts';
+import { atLeastOnce, atMostOnce, tokenTransaction } from '../systems/by-hand.ts';
+import { powertools } from '../systems/powertools.ts';
+import { deployTally, shardtally } from '../systems/shardtally.ts';
+import { latencyOf, type Outcome, type System, trial } from '../trial.ts';
+import { type Sale, SHAPES, salesOf } from '../workloads.ts';
+import { billOf, billSince, createWorld } from '../world.ts';
+
+export function loadOf(events: Sale[], { shards, batchSize }: Parameters): Load {
+  return { arrivals: events.map((event) => arrivalOf(event, event.key, event.time)), shards, batchSize };
+}
+
+function systemsFor(app: Application, { policy }: Parameters): [string, System][] {
+  return [
+    ['at most once', atMostOnce(app)],
+    ['at least once', atLeastOnce(app)],
+    ['Powertools', powertools(app)],
+    ['token transaction', tokenTransaction(app)],
+    ['shardtally', shardtally(app.pipeline, { policy: policyOf(policy) })],
+  ];
+}
+
+function overheadOf(outcome: Outcome, events: number) {
+  const { bill, cpu } = outcome;
+  return {
+    writeUnits: (bill.writeUnits * 1000) / events,
+    readUnits: (bill.readUnits * 1000) / events,
+    requests: (bill.requests * 1000) / events,
+    cpu: cpu / events,
+    p50: latencyOf(outcome, 0.5),
+    p99: latencyOf(outcome, 0.99),
+    dollars: (dollarsOf(bill) * 1e6) / events,
+  };
+}
+
+function recoveryOf({ fates, world }: Outcome, events: number) {
+  const crashes = fates
+    .flat()
+    .flatMap(({ diedAt, countedAt, passedAt }) =>
+      diedAt === undefined ? [] : [{ counted: Math.max(0, countedAt - diedAt), still: passedAt - diedAt }],
+    );
+  const over = (field: 'counted' | 'still') => (crashes.length > 0 ? mean(crashes.map((one) => one[field])) : null);
+  return {
+    crashes: crashes.length,
+    untilCounted: over('counted'),
+    stoodStill: over('still'),
+    readAgain: world.recordsRead - events,
+  };
+}
+
+/** The sweep is all that runs while no record comes. An hour of it is measured, once the lanes have gone quiet. */
+async function idleTable({ shards }: Parameters): Promise<Table> {
+  const world = createWorld(shards);
+  const tally = deployTally(world, (APPLICATIONS[0] as Application).pipeline(world));
+  const anHour = async () => {
+    for (let minute = 0; minute < HOUR / MINUTE; minute++)
+      await Promise.all([world.clock.sleep(MINUTE), tally.sweep()]);
+  };
+  await world.clock.run(anHour());
+  const before = billOf(world);
+  await world.clock.run(anHour());
+  const sweeps = dollarsOf(billSince(world, before)) * HOURS_PER_MONTH;
+  const metrics = Object.keys(UNITS).length * PRICES['CloudWatch custom metric for a month'];
+  const stream = shards * HOURS_PER_MONTH * PRICES['Kinesis shard-hour'];
+  return {
+    name: 'idle',
+    columns: {
+      system: 'system',
+      stream: 'shards, $',
+      sweeps: 'sweeps, $',
+      metrics: 'metrics, $',
+      dollars: 'idle month, $',
+    },
+    rows: [
+      { system: 'each of the other four', stream, sweeps: 0, metrics: 0, dollars: stream },
+      { system: 'shardtally', stream, sweeps, metrics, dollars: stream + sweeps + metrics },
+    ],
+  };
+}
+
+/** Six workloads on five systems, each without faults and then with them. */
+export async function systems(parameters: Parameters): Promise<Findings> {
+  const overhead: Table['rows'] = [];
+  const faulty: Table['rows'] = [];
+  let ownErrors = 0;
+  for (const app of APPLICATIONS) {
+    for (const shape of SHAPES) {
+      const events = app.events(await salesOf(shape, parameters));
+      const [load, expected] = [loadOf(events, parameters), app.expected(events)];
+      for (const [system, deploy] of systemsFor(app, parameters)) {
+        const names = { workload: `${app.name}, ${shape}`, system };
+        const calm = await trial(deploy, load);
+        if (errorOf(expected, await calm.totals()).wrongRows > 0) {
+          throw new Error(`${system} is wrong on "${names.workload}" without any fault`);
+        }
+        overhead.push({ ...names, ...overheadOf(calm, events.length) });
+
+        const writes = calm.fates.map((shard) => shard.map((fate) => fate.writes));
+        const rough = await trial(deploy, load, faultsOf(writes, parameters.faults, parameters.seed));
+        const error = errorOf(expected, await rough.totals());
+        const recovery = recoveryOf(rough, events.length);
+        const untilRight = error.wrongRows > 0 ? 'never' : recovery.untilCounted;
+        faulty.push({ ...names, ...error, ...recovery, untilRight });
+        if (system === 'shardtally') ownErrors += error.wrongRows;
+      }
+    }
+  }
+  const names = { workload: 'workload', system: 'system' };
+  const costs = { writeUnits: 'write units', readUnits: 'read units', requests: 'requests' };
+  const times = { cpu: 'CPU, µs an event', p50: 'p50, ms', p99: 'p99, ms', dollars: '$ a million events' };
+  const errors = { overcounted: 'counted too often', undercounted: 'missed', wrongRows: 'wrong rows' };
+  const recovery = { untilRight: 'until right, ms', stoodStill: 'shard still, ms', readAgain: 'records read again' };
+  return {
+    tables: [
+      { name: 'faults', columns: { ...names, crashes: 'crashes', ...errors, ...recovery }, rows: faulty },
+      { name: 'overhead', columns: { ...names, ...costs, ...times }, rows: overhead },
+      await idleTable(parameters),
+    ],
+    targets: [
+      {
+        measure: 'wrong rows under faults, all six workloads',
+        bound: 'at most',
+        limit: 0,
+        measured: ownErrors,
+        basis: 'count',
+      },
+    ],
+    charts: { systems: systemsChart(overhead.map((row, at) => ({ ...row, ...faulty[at] }))) },
+  };
+}
