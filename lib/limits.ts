@@ -110,5 +110,7 @@ export const MAX_FAILED_LOOKUPS = 400;
 export const LOOKUP_ISOLATION_TIME = 2 * MINUTE;
 /** Default time that a play waits for replies over a queue. The shard stands still meanwhile. */
 export const INQUIRY_WAIT = 3 * SECOND;
+/** A replay repeats its requests only at one try in this many, so that it does not bury a responder that is behind. */
+export const TRIES_PER_REQUEST = 6;
 /** Bytes of join rows that a process remembers. */
 export const JOIN_CACHE_BYTES = 8 * MB;

@@ -27,6 +27,8 @@ export interface Inquirer {
   pipeline: string;
   source: string;
   inquiries: Ports['inquiries'];
+  /** Only wait for replies to what an earlier try sent. */
+  quiet: boolean;
 }
 
 const FIRST_POLL = 25;
@@ -54,6 +56,7 @@ export function pinnedInquiries(table: Table, inquirer: Inquirer, lookup: Lookup
   const { clock } = table;
   const { batch, pipeline, source, inquiries } = inquirer;
   const answers = new Map<string, Answer>();
+  let parts = 0;
   const questionOf = (name: string) => shortHash(`${lookup.name} ${name}`, 27);
 
   const look = async (open: Questions): Promise<Questions> => {
@@ -80,11 +83,13 @@ export function pinnedInquiries(table: Table, inquirer: Inquirer, lookup: Lookup
   };
 
   return async (questions) => {
-    let open = unanswered(questions, answers);
-    if (play !== 'first') open = await look(open);
+    const asked = unanswered(questions, answers);
+    let open = play === 'first' ? asked : await look(asked);
+    // A large batch asks in parts, and an earlier try may not have got as far as this one.
+    const unsent = parts++ > 0 && open.size === asked.size;
     if (open.size === 0) return answers;
     if (play === 'check') throw new MissingFactError(`lookup "${lookup.name}" has no pinned reply for a key`);
-    await send(open);
+    if (!inquirer.quiet || unsent) await send(open);
     const deadline = clock.now() + lookup.timeout;
     for (let wait = FIRST_POLL; open.size > 0 && clock.now() < deadline; wait = Math.min(SECOND, wait * 1.5)) {
       await clock.sleep(Math.min(Math.ceil(wait), deadline - clock.now()));

@@ -34,16 +34,19 @@ export interface PlanOptions {
   play: Play;
   /** Park the events whose lookups fail, in place of failing the batch. */
   isolate?: boolean;
+  /** Send no request over a queue. */
+  quiet?: boolean;
   /** Gives a reason to park a piece without touching it. */
   skipPiece?: (piece: number) => string | undefined;
   /** The same for an event. `ordinal` counts the readable events of its piece. */
   skipEvent?: (piece: number, ordinal: number, event: DecodedEvent) => string | undefined;
 }
 
-function draftOf(ledger: Ledger, manifest: Manifest, input: Input, { play, isolate = false }: PlanOptions): Draft {
+function draftOf(ledger: Ledger, manifest: Manifest, input: Input, options: PlanOptions): Draft {
+  const { play, isolate = false, quiet = false } = options;
   const { table, pipeline, inquiries } = ledger;
   const source = sourceOf(ledger, manifest.lane);
-  const inquirer = { batch: manifest, pipeline: pipeline.name, source: source.name, inquiries };
+  const inquirer = { batch: manifest, pipeline: pipeline.name, source: source.name, inquiries, quiet };
   const asks = source.lookups.map((lookup): [Lookup, Ask] => [
     lookup,
     lookup.queue

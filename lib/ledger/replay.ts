@@ -1,6 +1,7 @@
 import { messageOf } from '../errors.ts';
 import { LookupError } from '../facts/answers.ts';
 import { batchId } from '../facts/batch.ts';
+import { TRIES_PER_REQUEST } from '../limits.ts';
 import { inputOf } from './batch-input.ts';
 import { commit } from './commit.ts';
 import { isOpen } from './cursor.ts';
@@ -53,6 +54,7 @@ async function step(ledger: Ledger, state: ReplayState): Promise<Outcome> {
   const planned = await plan(ledger, manifest, input, {
     play: 'later',
     isolate,
+    quiet: !isolate && state.failures % TRIES_PER_REQUEST !== 0,
     ...(probe ? probing(probe) : committing(state)),
   });
   if (probe) return { type: 'probed', events: planned.decoded };
