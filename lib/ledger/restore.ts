@@ -1,6 +1,6 @@
 import { FormatError, UsageError } from '../errors.ts';
 import type { Ports } from '../ports/ports.ts';
-import { retry } from '../ports/retry.ts';
+import { AGAIN, persist, retry } from '../ports/retry.ts';
 import type { Item } from '../ports/store.ts';
 import type { StreamSummary } from '../ports/stream.ts';
 import { concurrently, type Table } from '../ports/table.ts';
@@ -10,6 +10,7 @@ import { type Cursor, END_OF_TIME, mayHaveLost } from './cursor.ts';
 import { loadCursors, notePossibleLoss, originOf, shardOf } from './lanes.ts';
 import { type Services, servicesOf } from './ledger.ts';
 import { openManifests } from './look.ts';
+import { parcelKey } from './parcel.ts';
 import { decodePipelineItem, PIPELINE_KEY, type PipelineItem, pipelineWrite } from './pipeline-item.ts';
 import { PATIENT, peek } from './shard-reader.ts';
 import { readSnapshot, type SnapshotSeal } from './snapshot-file.ts';
@@ -28,16 +29,30 @@ const ITEMS_PER_ROUND = 256;
 
 const isPipelineItem = ({ pk, sk }: Item) => pk === PIPELINE_KEY.pk && sk === PIPELINE_KEY.sk;
 
+const isParcel = ({ pk }: Item) => pk.startsWith(parcelKey('', 0).pk);
+
 /** The table's pipeline item, which must be this restore's own. While it is not `done`, nothing else uses the table. */
 async function ownItem(table: Table, checksum: string): Promise<PipelineItem | undefined> {
-  const item = await table.get(PIPELINE_KEY);
+  let item = await table.get(PIPELINE_KEY);
+  if (!item && (await table.scan('').next()).done) return undefined;
+  // What the scan found may be the first write of another try at this restore.
+  item ??= await table.get(PIPELINE_KEY);
   const stored = item && decodePipelineItem(item, `the table ${table.name}`);
-  const empty = !stored && (await table.scan('').next()).done;
-  if (empty || stored?.restore?.checksum === checksum) return stored;
+  if (stored?.restore?.checksum === checksum) return stored;
   const use = stored?.restore ? 'holds another snapshot' : 'is in use';
   throw new UsageError(
     `the table ${table.name} ${use}. Restore into a new deployment that has been paused from the start.`,
   );
+}
+
+/** Swaps the pipeline item, and puts `item` with it, unless some try at this restore has finished. */
+function whileRestoring(table: Table, checksum: string, done: boolean, item?: Item): Promise<void> {
+  return persist(table.clock, 'restore an item', async () => {
+    const stored = await ownItem(table, checksum);
+    if (!stored || stored.restore?.done || (item && (await table.get({ pk: item.pk, sk: item.sk })))) return;
+    const swap = pipelineWrite(stored, { restore: { checksum, done } });
+    return (await (item ? table.transact([swap, { item, expect: 'absent' }]) : table.put(swap))) ? undefined : AGAIN;
+  });
 }
 
 async function unreachableCause(
@@ -95,7 +110,9 @@ export async function restore(
   if (!stored.restore?.done) {
     let round: Item[] = [];
     const flush = async () => {
-      await concurrently(round, (item) => table.put({ item, expect: 'absent' }));
+      await concurrently(round, async (item) => isParcel(item) || table.put({ item, expect: 'absent' }));
+      // A late put could bring back a parcel that has been redriven and trimmed, and its events would count twice.
+      for (const parcel of round.filter(isParcel)) await whileRestoring(table, checksum, false, parcel);
       progress.written += round.length;
       round = [];
       options.onProgress?.(progress);
@@ -119,6 +136,6 @@ export async function restore(
     unreachable.push({ lane: cursor.lane, cause });
     await notePossibleLoss(table, services.report, cursor, cause);
   }
-  if (!stored.restore?.done) await table.put(pipelineWrite(stored, { restore: { checksum, done: true } }));
+  if (!stored.restore?.done) await whileRestoring(table, checksum, true);
   return { ...seal, unreachable };
 }

@@ -55,9 +55,11 @@ async function* laneItems(table: Table, before: Cursor, cut: Cursor): AsyncGener
   const { lane } = cut;
   const { checkpointed } = before;
   let cells = 0;
+  const inTail = new Set<number>();
   for await (const item of entryItems(table, lane, checkpointed, cut.commits)) {
     const entry = headerOf(item);
     cells += entry.cells;
+    inTail.add(entry.number);
     yield item;
     yield* pagesOf(table, shelfOf('journalpage', entry), entry.pages);
   }
@@ -68,7 +70,7 @@ async function* laneItems(table: Table, before: Cursor, cut: Cursor): AsyncGener
   for await (const manifest of manifestsOf(table, cut)) {
     const closed = isClosed(cut, manifest.number);
     if (!closed) open.push(manifest);
-    if (!closed || manifest.kind !== 'redrive') yield manifestWrite(manifest).item;
+    if (!closed || manifest.kind !== 'redrive' || inTail.has(manifest.number)) yield manifestWrite(manifest).item;
     if (manifest.kind === 'gap') yield gapWrite(manifest).item;
   }
   if (open.filter(({ number }) => number !== cut.next).length < cut.deferred.length) {
