@@ -51,8 +51,8 @@ function auditEvent(site: Site, event: Unit): void {
     world.reached.add(fate ? 'a locked range was lost' : 'records vanished unread');
     // One alarm stands for an hour. A gap that nothing names, and that has left the stream, leaves no trace.
     const alarmed = (book.alarmedAt ?? 0) + HOUR >= record.arrivedAt;
-    // What had gone before its lane was first listed was never the pipeline's.
-    const owed = (book.listedAt.get(record.lane) ?? Number.POSITIVE_INFINITY) < record.goneAt;
+    // The alarm covers a lane from when it was first listed.
+    const owed = (book.listedAt.get(record.lane) ?? Number.POSITIVE_INFINITY) <= record.arrivedAt;
     if (owed && !alarmed && !site.silentGaps)
       world.fail('Alarm', `${site.name}: ${nameOf(event)} is lost, with no alarm`);
   }

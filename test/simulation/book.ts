@@ -33,6 +33,8 @@ export interface Book {
   finals: Map<string, { end: number; value: string | null; id?: string; delivered?: boolean }>;
   /** When a loss, or a possible one, was last stored for the alarm. */
   alarmedAt: number | undefined;
+  /** Lanes that have been off the list. */
+  retired: Set<string>;
   /** When each lane was first listed. */
   listedAt: Map<string, number>;
   /** Items that came after their batch was trimmed, from a zombie or a restore, and the lane's `trimmed` then. */
@@ -60,6 +62,7 @@ export function createBook(world: World, store: MemoryStore): Book {
     unlucky: new Set(),
     finals: new Map(),
     alarmedAt: undefined,
+    retired: new Set(),
     listedAt: new Map(),
     stragglers: new Map(),
   };
@@ -92,6 +95,7 @@ function noteCursor(book: Book, item: Item): void {
   const bytes = item.pk.length + item.sk.length + item.body.length + ITEM_OVERHEAD_BYTES;
   if (bytes > MOST_CURSOR_BYTES) world.fail('Limits', `a cursor has ${bytes} bytes: ${item.body}`);
   if (cursor.lostAt !== null) book.alarmedAt = Math.max(cursor.lostAt, book.alarmedAt ?? 0);
+  if (!cursor.listed) book.retired.add(laneIn(item));
   if (!book.listedAt.has(laneIn(item))) book.listedAt.set(laneIn(item), world.clock.now());
   book.cursors.set(laneIn(item), cursor);
 }

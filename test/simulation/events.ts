@@ -33,8 +33,6 @@ export interface Sent {
   generation: number;
   sequence: bigint;
   arrivedAt: number;
-  /** When it expires, or its stream was deleted. */
-  goneAt: number;
   data: Buffer;
   events: Unit[];
 }
@@ -119,8 +117,7 @@ export async function send(world: World, source: string, shard: string): Promise
   const { sequence, arrivedAt } = stream.put(shard, { data, arrivedAt: Math.max(createdAt, clock.now() - jitter) });
   const lane = laneOf(stream, shard);
   const generation = world.generations[source] ?? 0;
-  const goneAt = arrivedAt + stream.retention;
-  const record: Sent = { source, shard, lane, generation, sequence: BigInt(sequence), arrivedAt, goneAt, data, events };
+  const record: Sent = { source, shard, lane, generation, sequence: BigInt(sequence), arrivedAt, data, events };
   for (const event of events) event.record = record;
   world.records.push(record);
   world.trace?.(`sent ${lane} ${sequence}: ${events.map(nameOf).join(', ')}`);

@@ -116,7 +116,7 @@ const PROTOCOL: Mutation[] = [
   {
     name: 'final-by-newer-cursor',
     breaks: ['Final'],
-    needs: ['lateness', 'stall'],
+    needs: ['lateness', 'manyEvents'],
     patches: [
       ledger('watermarks', 'cursors.map(heldWatermark)', '(await loadCursors(table, stored.lanes)).map(heldWatermark)'),
     ],

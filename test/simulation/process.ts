@@ -48,7 +48,8 @@ export function spawn(site: Site, role: Role): Process {
     dead: false,
     zombie: false,
     refusals: 0,
-    latency: site.world.dice.pick([5, 20, 20, 300]),
+    // A sweep that crawls meets the other functions between every two of its steps.
+    latency: site.world.dice.pick(role === 'sweep' ? [5, 20, 300, 6 * SECOND] : [5, 20, 20, 300]),
     batch: '',
     load: 0,
     kill(cause) {
@@ -123,7 +124,7 @@ export async function call<T>(process: Process, writes: boolean, label: () => st
   const fault = faultAt(process, writes);
   const before = fault !== undefined && dice.chance(0.5);
   if (before && (fault === 'stall' || fault === 'freeze')) suspend(process, fault);
-  await clock.sleep(dice.between(1, process.latency));
+  await clock.sleep(dice.between(1, world.stormy ? process.latency : 20));
   if (process.thaw) await process.thaw;
   if (before && fault === 'kill') process.kill('chance');
   // A request that was on its way when its sender died may still land.

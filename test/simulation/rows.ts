@@ -146,7 +146,7 @@ export function commitsAt(book: Book, positions: LanePosition[], before: Map<str
   for (const [lane, commits] of book.commits) {
     const position = positions.find((one) => one.lane === lane);
     const least = before.get(lane) ?? 0;
-    if (!position && least > 0 && least !== commits.length) return undefined;
+    if (!position && book.retired.has(lane) && least !== commits.length) return undefined;
     if (position && position.commits < least) world.fail('Cut', `a read is older than commit ${least} of ${lane}`);
     named.push(...commits.slice(0, position?.commits ?? least));
   }

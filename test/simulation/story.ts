@@ -56,7 +56,6 @@ async function changeStream({ world, sites }: Story, source: string): Promise<vo
     await clock.sleep(dice.spread(3 * SECOND, MINUTE));
     stream.remake({ sequences: dice.pick(['lower', 'lower', 'higher']) });
     world.generations[source] = (world.generations[source] ?? 0) + 1;
-    for (const one of world.records) if (one.source === source) one.goneAt = Math.min(one.goneAt, clock.now());
     world.trace?.(`${source} is made anew`);
   } else if (has.trims && dice.chance(0.4)) {
     // Early, as when the retention is cut, and so only what the lane has passed.

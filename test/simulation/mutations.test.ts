@@ -1,0 +1,21 @@
+import { afterAll, expect, test } from 'vitest';
+import { hunt } from './hunt.ts';
+import { MUTATIONS } from './mutations.ts';
+import { startRunners } from './runner.ts';
+
+const sound = await startRunners(1);
+afterAll(sound.stop);
+
+test.each(MUTATIONS)(
+  'the simulation catches $name',
+  async (mutation) => {
+    expect(await hunt(mutation, sound.runners[0])).toBeDefined();
+  },
+  600_000,
+);
+
+test('a patch that no longer applies is an error', async () => {
+  const patch = { file: 'lib/ledger/commit.ts', from: 'no such text', to: '' };
+  await expect(startRunners(1, [patch])).rejects.toThrow('has 0 places for the patch');
+  await expect(startRunners(1, [{ ...patch, file: 'lib/gone.ts' }])).rejects.toThrow('cannot be patched');
+});
