@@ -30,10 +30,10 @@ function startResponder(QueueUrl) {
 
   async function respond({ id, key, replyTo }) {
     const roll = random();
-    const way = roll < 0.02 ? 'dropped' : roll < 0.04 ? 'delayed' : roll < 0.34 ? 'repeated' : 'answered';
+    const way = roll < 0.02 ? 'dropped' : roll < 0.04 ? 'delayed' : roll < 0.24 ? 'repeated' : 'answered';
     did[way]++;
     const MessageBody = JSON.stringify({ id, answer: names.get(key) });
-    const waits = { dropped: [], delayed: [5000], repeated: [0, 0, 2000], answered: [300 * random()] }[way];
+    const waits = { dropped: [], delayed: [12_000], repeated: [0, 0, 2000], answered: [300 * random()] }[way];
     for (const wait of waits) {
       await sleep(wait);
       await sqs.send(new SendMessageCommand({ QueueUrl: replyTo, MessageBody }));
@@ -80,7 +80,7 @@ test('flights by airline, fetched from a table, through crashes', async () => {
 
 test('flights by airline over SQS, with a responder that repeats, delays and drops replies', async () => {
   const app = await deploy(
-    (stack) => new Tally(stack, 'T', { entry: 'test/e2e/lookups-pipelines/queued.ts', batchSize: 2000 }),
+    (stack) => new Tally(stack, 'T', { entry: 'test/e2e/lookups-pipelines/queued.ts', batchSize: 5000 }),
   );
   onTestFinished(() => app.destroy());
   const stop = startResponder(app.tally.requests.airline);

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { replay } from '../../lib/ledger/replay.ts';
 import { pinReply } from '../../lib/ledger/replies.ts';
 import { createTestDriver } from '../../lib/testing/index.ts';
 import { MemoryQueue } from '../../lib/testing/queue.ts';
@@ -19,7 +20,11 @@ function story(tell, definition = QUEUED) {
   const world = createWorld(definition, { clock });
   const queue = new MemoryQueue({ clock });
   world.ports.inquiries = { requests: { plan: queue }, replyTo: 'https://replies' };
-  const requests = () => queue.bodies().map((body) => JSON.parse(body));
+  const requests = (from = 0, to = undefined) =>
+    queue
+      .bodies()
+      .slice(from, to)
+      .map((body) => JSON.parse(body));
   const pin = (body) => pinReply(world.ports, body);
   return clock.run(
     tell({
@@ -164,6 +169,30 @@ test('a reply never comes: the shard moves on, only its events are parked, and a
     expect(await verified(world)).toMatchObject({ deltas: 1, findings: [] });
     await meanwhile(world.redrive(), () => reply(requests().at(-1), 'free'));
     expect([await counts(), await world.parked()]).toEqual([{ gold: '1', free: '2' }, []]);
+  }));
+
+test('a responder that falls behind is not buried in repeats, and nothing is parked', () =>
+  story(async ({ world, requests, reply }) => {
+    const { clock, replays } = world;
+    const running = [];
+    replays.onStart = (name) => running.push(replays.run(name, (input) => world.invoke((at) => replay(at, input))));
+    // Ten replies a second, in order, to twenty batches of fifty keys.
+    const responding = (async () => {
+      for (let answered = 0, second = 0; second < 400; second++) {
+        await clock.sleep(1000);
+        const next = requests(answered, answered + 10);
+        answered += next.length;
+        for (const request of next) await reply(request, 'gold');
+      }
+    })();
+    for (let from = 0; from < 1000; from += 50) {
+      const records = world.put(numbered(from, from + 49));
+      // With ten batches deferred, ingest throws, and Lambda comes again.
+      while (await world.deliver(records).catch(() => true)) await clock.sleep(1000);
+    }
+    await Promise.all([...running, responding]);
+    expect([await world.parked(), await world.rows('events')]).toMatchObject([[], [{ value: '1000' }]]);
+    expect(requests().length).toBeLessThan(3000);
   }));
 
 test('a reply is malformed', () =>
