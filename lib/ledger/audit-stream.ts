@@ -8,7 +8,7 @@ import { fillGap } from './gaps.ts';
 import { originOf, shardOf } from './lanes.ts';
 import { type Manifest, matches, type RangeManifest } from './manifest.ts';
 import { whenRoom } from './redrive.ts';
-import { PATIENT, readShard } from './shard-reader.ts';
+import { PATIENT, peek, readShard } from './shard-reader.ts';
 
 /** Reads the shard once, beside its ranges in order. Returns the batches that follow records which nothing covers. */
 async function checkCoverage(
@@ -23,13 +23,10 @@ async function checkCoverage(
   if (!start) return gaps;
   let at = 0;
   let held: StreamRecord[] = [];
-  let oldest: string | undefined;
+  const differing: [RangeManifest, number][] = [];
   const close = (range: RangeManifest) => {
     if (matches(range, held)) result.digests++;
-    else if (!oldest || compareSequences(oldest, range.first.sequence) > 0)
-      find('unchecked', range, 'Kinesis no longer has its records');
-    else
-      find('digest', range, `its ${range.count} records are not the ${held.length} that the stream has in its range`);
+    else differing.push([range, held.length]);
     held = [];
     at++;
   };
@@ -38,7 +35,6 @@ async function checkCoverage(
   const read = { clock: services.clock, stream, shard: shardOf(cursor.lane), limit: 5000, patience: PATIENT };
   for await (const page of readShard(read, from)) {
     for (const record of page) {
-      oldest ??= record.sequence;
       const past = (range?: RangeManifest) => range && compareSequences(record.sequence, range.last.sequence) > 0;
       while (past(ranges[at])) close(ranges[at] as RangeManifest);
       const range = ranges[at];
@@ -55,7 +51,17 @@ async function checkCoverage(
     if (at === ranges.length) break;
   }
   while (ranges[at]) close(ranges[at] as RangeManifest);
-  return gaps;
+  if (differing.length + gaps.size === 0) return gaps;
+
+  // Kinesis trims while it is being read, so only what it still has afterwards can be held against a batch.
+  const oldest = await peek({ ...read, limit: 1 }, 'oldest', 'oldest');
+  const remade = (await retry(services.clock, () => stream.describe())).createdAt !== cursor.epoch;
+  for (const [range, count] of differing) {
+    if (remade || 'at' in oldest || compareSequences(oldest.sequence, range.first.sequence) > 0)
+      find('unchecked', range, 'Kinesis no longer has its records');
+    else find('digest', range, `its ${range.count} records are not the ${count} that the stream has in its range`);
+  }
+  return remade ? new Map() : gaps;
 }
 
 export async function checkStream(audit: Audit, manifests: Manifest[]): Promise<void> {

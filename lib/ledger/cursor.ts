@@ -1,5 +1,5 @@
 import type { Batch } from '../facts/batch.ts';
-import { SECOND } from '../limits.ts';
+import { HOUR, SECOND } from '../limits.ts';
 import type { Manifest, Mark, RangeManifest } from './manifest.ts';
 
 // A lane's whole state, and every change to it as a pure function. lanes.ts stores it.
@@ -17,7 +17,7 @@ export interface Cursor {
   version: number;
   /** Whether the pipeline item lists the lane. No work may open or close on one that it does not. */
   listed: boolean;
-  /** When the cursor was made. What expired before then was never the pipeline's to lose. */
+  /** When the cursor was made. */
   since: number;
   /** The stream's creation time. */
   epoch: number;
@@ -199,7 +199,10 @@ export function withEpoch(cursor: Cursor, epoch: number): Cursor {
   return changed(cursor, { epoch, ...(stale && { through: null, caughtUpAt: epoch }) });
 }
 
-/** Records may have expired unread. A lane that has ended has none to lose. */
-export function mayHaveLost(cursor: Cursor, retention: number, now: number): boolean {
-  return cursor.watermark !== END_OF_TIME && now - Math.max(cursor.caughtUpAt ?? 0, cursor.since) > retention;
+/**
+ * Records may have expired unread. A lane that has ended has none to lose, and a new one
+ * on an old stream starts at the very edge, so it has an hour to get away from there.
+ */
+export function mayHaveLost({ watermark, since, caughtUpAt }: Cursor, retention: number, now: number): boolean {
+  return watermark !== END_OF_TIME && now - since > HOUR && now - (caughtUpAt ?? since) > retention;
 }

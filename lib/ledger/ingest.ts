@@ -145,7 +145,10 @@ export async function ingest(
   await persist(clock, `get past the delivered records of ${lane}`, async () => {
     if (!cursor.listed) cursor = await reopenLane(table, lane);
     // Records are judged only by a cursor that has passed this check, so whatever reads it afresh starts a new round.
+    const believed = cursor;
     cursor = await checkEpoch(ledger, stream, cursor, records);
+    // A cursor that was read again can be younger than what the stream was last heard to be.
+    if (cursor !== believed) return AGAIN;
     if (arrivedBefore(last.arrivedAt, cursor.epoch)) {
       cursor = await notePossibleLoss(
         table,

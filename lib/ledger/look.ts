@@ -44,7 +44,10 @@ export async function backlogOf(services: Services, cursor: Cursor): Promise<Bac
     const again = await peek(read, 'oldest', after);
     if (found.at === 'unknown' || !('at' in again) || again.at === 'tip') found = again;
   }
-  if (!('at' in found)) return { lag: Math.max(0, now - found.arrivedAt) };
+  if (!('at' in found)) {
+    // A lane that has never moved learns here when its first record will expire.
+    return { lag: Math.max(0, now - found.arrivedAt), caughtUpAt: caughtUpAt ?? found.arrivedAt };
+  }
   return found.at === 'tip' ? { lag: 0, caughtUpAt: now, atTip: true } : { lag: 0, caughtUpAt: found.reached };
 }
 

@@ -141,3 +141,10 @@ it('closes the windows of a shard that was split, though its children stay silen
   await later(world, 2 * HOUR);
   expect(await world.rows('daily')).toMatchObject([{ final: true }]);
 });
+
+it('alarms when a record from before the deploy expires with the mapping never started', async () => {
+  const world = createWorld();
+  world.put(numbered(1, 1));
+  expect(await later(world, 20 * HOUR)).toMatchObject({ lag: 20 * HOUR, lossyLanes: 0 });
+  expect(await later(world, 5 * HOUR)).toMatchObject({ lossyLanes: 1 });
+});
