@@ -1,4 +1,5 @@
 // What the construct tells its functions and the command line. This file imports no CDK code.
+import type { FieldNames } from '../pipeline/field-names.ts';
 
 /** The JSON in the stack output that each `Tally` adds. */
 export interface TallyOutput {
@@ -7,6 +8,8 @@ export interface TallyOutput {
   table: string;
   /** ARNs, by source. */
   streams: Record<string, string>;
+  /** By source, for `send` to name a table's columns by. */
+  fields: Record<string, FieldNames>;
   stateMachine: string;
   functions: { ingest: string; replay: string; sweep: string; reply?: string };
   /** The rest are queue URLs. */

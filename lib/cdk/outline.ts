@@ -2,6 +2,7 @@
 import { writeSync } from 'node:fs';
 import { messageOf } from '../errors.ts';
 import { compile } from '../pipeline/compile.ts';
+import { deployedFieldNames, type FieldNames } from '../pipeline/field-names.ts';
 
 /** All that the construct needs to know of a pipeline. */
 export interface Outline {
@@ -9,6 +10,7 @@ export interface Outline {
   sources: string[];
   /** The lookups with `queue: true`. */
   queued: string[];
+  fields: Record<string, FieldNames>;
 }
 
 export type Verdict = { outline: Outline } | { error: string };
@@ -25,10 +27,14 @@ async function judge(load: () => Promise<{ default: unknown }>): Promise<Verdict
     return { error: `it threw as it loaded: ${messageOf(error)}. Give any variable that it reads in "environment".` };
   }
   try {
-    const { name, sources } = compile(definition);
+    const pipeline = compile(definition);
+    const { name, sources } = pipeline;
     const lookups = Object.values(sources).flatMap((source) => source.lookups);
     const queued = new Set(lookups.filter((lookup) => lookup.queue).map((lookup) => lookup.name));
-    return { outline: { name, sources: Object.keys(sources), queued: [...queued] } };
+    const fields = Object.keys(sources).map((source) => [source, deployedFieldNames(definition, pipeline, source)]);
+    return {
+      outline: { name, sources: Object.keys(sources), queued: [...queued], fields: Object.fromEntries(fields) },
+    };
   } catch (error) {
     return { error: messageOf(error) };
   }

@@ -90,6 +90,7 @@ export function addResources(context: FunctionContext) {
   const output: TallyOutput = {
     shardtally: 1,
     ...place,
+    fields: context.pipeline.fields,
     stateMachine: stateMachine.stateMachineArn,
     functions: {
       ingest: ingest.functionName,

@@ -1,10 +1,10 @@
 import { messageOf, UsageError } from '../errors.ts';
 import type { Fetch, LookupKey } from '../pipeline/definition.ts';
+import type { FieldNames } from '../pipeline/field-names.ts';
 import { isObject, partsOf } from '../pipeline/selectors.ts';
 import { parseJson } from '../records/json.ts';
 import { openEvents } from './files/events.ts';
 import type { FileFlags } from './files/flags.ts';
-import type { FieldNames } from './files/names.ts';
 import type { Terminal } from './terminal.ts';
 import { quoted } from './text.ts';
 

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { createProducer } from '../aws/producer.ts';
 import { fieldOf } from '../aws/producer-encode.ts';
 import { messageOf, SendError, UsageError } from '../errors.ts';
+import { fieldNames } from '../pipeline/field-names.ts';
 import { isObject } from '../pipeline/selectors.ts';
 import { parseJson } from '../records/json.ts';
 import { findDeployment } from './deployment.ts';
-import { fieldNames } from './field-names.ts';
 import type { Entry } from './files/entry.ts';
 import { type EventFile, openEvents } from './files/events.ts';
 import { addFileFlags, type FileFlags } from './files/flags.ts';
@@ -41,13 +41,13 @@ export function define(command: Command, terminal: Terminal): void {
     .option('--source <name>', 'the source to feed, if the pipeline has several')
     .option('--partition-key <field>', 'send events with the same value of this field to one shard')
     .option('--pack', 'pack many events into each record, which is faster and cheaper')
-    .option('--match <pipeline>', "name a table's columns as this pipeline file does, as run would")
+    .option('--match <pipeline>', "search this pipeline file's imports too for the names of a table's columns")
     .option('--skip <n>', 'leave out the first n rows, to go on after a stop', wholeNumber(0))
     .action((file: string, flags: SendFlags) => send(terminal, file, flags));
   addFileFlags(command);
   addExamples(
     command,
-    'send orders.csv --stack Orders --match pipeline.ts',
+    'send orders.csv --stack Orders',
     'send - --stack Orders --partition-key country --pack < orders.jsonl',
   );
 }
@@ -58,15 +58,9 @@ async function send(terminal: Terminal, argument: string, flags: SendFlags): Pro
   const { match } = flags;
   const matched = match === undefined ? undefined : await keepingOutputClean(terminal, () => loadPipeline(match));
   const file = await openEvents(terminal, path, flags, {
-    names: matched && fieldNames(matched, source),
+    names: matched ? fieldNames(matched, source) : deployment.fields[source],
     signal: terminal.interruption(),
   });
-  if (file.columns && !matched) {
-    note(
-      terminal,
-      `${file.name}: the fields are ${file.columns.join(', ')}. If the pipeline spells them otherwise, give --match.`,
-    );
-  }
   const producer = createProducer<Outgoing>({
     stream: deployment.streams[source] as string,
     partitionKey: flags.partitionKey === undefined ? undefined : (row) => row.key,

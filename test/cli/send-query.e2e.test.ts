@@ -31,7 +31,7 @@ test("a spreadsheet's rows get in, those that cannot are named, and query finds 
     '02.05.2024 09:00;France;tea;3',
   ];
   const file = folderWith({ 'in.csv': rows.join('\r\n') })('in.csv');
-  const sent = await cli(['send', file, '--match', PIPELINE, '--partition-key', 'country', '--pack', '--json']);
+  const sent = await cli(['send', file, '--partition-key', 'country', '--pack', '--json']);
   expect([sent.status, jsonLines(sent.stdout)]).toEqual([1, [{ sent: 4, failed: 2 }]]);
   expect(sent.stderr.match(/line \d+: not sent/g)).toEqual(['line 4: not sent', 'line 5: not sent']);
   await app.caughtUp();
@@ -70,7 +70,9 @@ test('after Ctrl-C, --skip sends exactly the rest', async () => {
     stderr: 'standard input: stopped after 3 rows. Go on with --skip 3.\n',
   });
 
-  expect((await cli(['send', '-', '--skip', '3'], { input: order('Peru').repeat(5) })).status).toBe(0);
+  expect(
+    (await cli(['send', '-', '--skip', '3', '--match', PIPELINE], { input: order('Peru').repeat(5) })).status,
+  ).toBe(0);
   await app.caughtUp();
   expect(await query('--prefix Peru')).toEqual(['06-01 Peru,tea 5']);
 });

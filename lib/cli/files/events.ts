@@ -1,3 +1,4 @@
+import type { FieldNames } from '../../pipeline/field-names.ts';
 import { HEAD_CHARACTERS } from '../limits.ts';
 import { type Advance, withProgress } from '../progress.ts';
 import { note, type Terminal } from '../terminal.ts';
@@ -8,7 +9,6 @@ import { type Input, openInput, peek, spool, type Twice } from './input.ts';
 import { lineEntries, valueEntries } from './json.ts';
 import { layoutOf } from './layout.ts';
 import { isBlank, LINE_END } from './lines.ts';
-import type { FieldNames } from './names.ts';
 import { readTable } from './table.ts';
 
 export type Format = NonNullable<FileFlags['format']>;

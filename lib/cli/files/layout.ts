@@ -1,9 +1,10 @@
 import { UsageError } from '../../errors.ts';
+import type { FieldNames } from '../../pipeline/field-names.ts';
 import { HEAD_LINES } from '../limits.ts';
 import { quoted } from '../text.ts';
 import { dateShape } from './dates.ts';
 import { LINE_END, linesOf } from './lines.ts';
-import { type FieldNames, folded } from './names.ts';
+import { folded } from './names.ts';
 import { numberShape } from './numbers.ts';
 import { type Row, rowsOf } from './rows.ts';
 

@@ -1,12 +1,4 @@
-/** The names that a pipeline reads from one source's events. */
-export interface FieldNames {
-  /** The schema's own. It may refuse any other spelling. */
-  declared: string[];
-  /** Those that its selectors and its code mention. Some of them are not fields at all. */
-  mentioned: string[];
-  /** A source with its own `decode` is given a file's lines as they are. */
-  decodes?: boolean;
-}
+import type { FieldNames } from '../../pipeline/field-names.ts';
 
 /** `Unit Price`, `unit_price` and `unitPrice` are one name. */
 export function folded(name: string): string {
@@ -34,5 +26,5 @@ export function namingOf(column: string, header: string[], names: FieldNames | u
   const declared = spellings(names.declared);
   if (declared.length > 0) return { fields: declared, needed: true };
   const mentioned = spellings(names.mentioned);
-  return { fields: [...new Set([column, ...mentioned])], needed: mentioned.length > 0 };
+  return { fields: [...new Set([column, ...mentioned])], needed: mentioned.length > 0 || names.partial === true };
 }

@@ -1,10 +1,11 @@
 import { UsageError } from '../../errors.ts';
+import type { FieldNames } from '../../pipeline/field-names.ts';
 import { plural, quoted } from '../text.ts';
 import type { Entry } from './entry.ts';
 import type { FileFlags } from './flags.ts';
 import type { Layout } from './layout.ts';
 import { linesOf } from './lines.ts';
-import { type FieldNames, folded, namingOf } from './names.ts';
+import { folded, namingOf } from './names.ts';
 import { isTotals, isUnits } from './odd-rows.ts';
 import { type Row, rowsOf } from './rows.ts';
 import { styleOf } from './styles.ts';
