@@ -52,7 +52,7 @@ function wideKey({ dice }: World): string {
 }
 
 function flawOf({ dice, scenario: { has } }: World): Flaw | undefined {
-  if (has.killers && dice.chance(0.1)) return 'killer';
+  if (has.jam ? dice.chance(0.8) : has.killers && dice.chance(0.1)) return 'killer';
   if (has.heavyEvents && dice.chance(0.4)) return 'heavy';
   if (!has.badEvents || !dice.chance(0.3)) return undefined;
   return dice.pick(['bad', 'bad', 'bad', 'bad', 'garbled', 'hopeless', has.lateness ? 'ahead' : 'bad'] as const);

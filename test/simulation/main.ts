@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import { missedPaths, repeatCommand, runCampaign } from './campaign.ts';
 import { PATHS, type Path } from './paths.ts';
 
-const PROGRESS_EVERY = 10_000;
+const PROGRESS_EVERY = 5000;
 
 const atLeast = (least: number) => (text: string) => {
   if (/^\d{1,12}$/.test(text) && Number(text) >= least) return Number(text);

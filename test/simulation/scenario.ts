@@ -38,6 +38,8 @@ const FEATURES = {
   verify: 0.1,
   snapshot: 0.15,
   aging: 0.15,
+  /** Nearly every batch fails while no replay runs, so that a lane fills up with deferred ones. */
+  jam: 0.005,
 };
 
 export type Feature = keyof typeof FEATURES;
@@ -74,11 +76,11 @@ export function scenarioOf(seed: number): Scenario {
     has,
     faults: (Object.keys(FAULTS) as Fault[]).filter((fault) => has[fault]),
     faultRate: dice.spread(0.01, 0.12),
-    shards: dice.pick(has.twoStreams ? [1, 1, 1, 2] : [1, 1, 2, 2, 3]),
+    shards: has.jam ? 1 : dice.pick(has.twoStreams ? [1, 1, 1, 2] : [1, 1, 2, 2, 3]),
     buckets: dice.chance(0.03) ? undefined : dice.pick([1, 1, 2]),
     rounds,
-    recordsPerRound: Math.ceil(dice.spread(4, dice.chance(0.05) ? 50 : 16) / rounds),
-    batchSize: dice.pick([1, 2, 3, 6]),
+    recordsPerRound: Math.ceil((has.jam ? 15 : dice.spread(4, dice.chance(0.05) ? 50 : 16)) / rounds),
+    batchSize: has.jam ? 1 : dice.pick([1, 2, 3, 6]),
     lateness: has.lateness ? dice.pick([0, 5 * SECOND, MINUTE]) : undefined,
   };
 }

@@ -97,7 +97,7 @@ async function round(story: Story): Promise<void> {
     }
   };
 
-  world.down = { mapping: has.outages && dice.chance(0.3), replays: has.outages && dice.chance(0.7) };
+  world.down = { mapping: has.outages && dice.chance(0.3), replays: has.jam || (has.outages && dice.chance(0.7)) };
   if (dice.chance(0.4)) sometime(1, () => Object.assign(world.down, { mapping: false, replays: false }));
   wake(world, 0.6, span);
   sometime(dice.between(has.lateness ? 1 : 0, has.lateness ? 4 : 2), sweepOnce);
