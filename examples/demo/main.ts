@@ -2,8 +2,11 @@
 import { constants } from 'node:os';
 import { CloudFormationClient, DeleteStackCommand } from '@aws-sdk/client-cloudformation';
 import { Command } from 'commander';
-import { createTestDriver } from 'shardtally/testing';
+import { findDeployment, portsOf } from '../../lib/cli/deployment.ts';
+import { serveLocalRun } from '../../lib/cli/view/local.ts';
+import { type Page, servePage } from '../../lib/cli/view/server.ts';
 import { messageOf } from '../../lib/errors.ts';
+import { createLocalRun } from '../../lib/testing/driver.ts';
 import { type Emulator, pointAt, startEmulator } from '../../scripts/emulator.ts';
 import { ToolUnavailable } from '../../scripts/python-tool.ts';
 import { comparison, wrongIn } from './compare.ts';
@@ -14,12 +17,14 @@ import pipeline from './pipeline.ts';
 const options = new Command('npm start --')
   .description('Counts real flights on an emulator while the functions are being killed, and checks every counter.')
   .option('--memory', 'run the same job in memory, with no emulator')
+  .option('--view', 'serve the live page on 127.0.0.1, until Ctrl-C')
   .parse()
-  .opts<{ memory?: boolean }>();
+  .opts<{ memory?: boolean; view?: boolean }>();
 
-// Only an exit runs the hooks that stop `cdk` and clear its folder.
+// While the job runs, only an exit runs the hooks that stop `cdk` and clear its folder.
+let stop: (status: number) => void = (status) => process.exit(status);
 for (const signal of ['SIGINT', 'SIGTERM'] as const) {
-  process.on(signal, () => process.exit(128 + constants.signals[signal]));
+  process.on(signal, () => stop(128 + constants.signals[signal]));
 }
 
 const flights = readFlights();
@@ -33,26 +38,52 @@ function judge(tally: Counters, others: Record<string, Counters> = {}): void {
   console.log(`shardtally is exact in all ${truth.size} counters.`);
 }
 
+/** With `--view`, the page is served while the job runs, and after it until Ctrl-C. */
+async function watched(serve: () => Promise<Page>, job: () => Promise<void>): Promise<void> {
+  if (!options.view) return job();
+  const page = await serve();
+  try {
+    console.log(`The page is at ${page.url}`);
+    await job();
+    console.log(`The page is still at ${page.url} until Ctrl-C.`);
+    process.exitCode = await new Promise<number>((resolve) => {
+      stop = resolve;
+    });
+  } finally {
+    await page.close();
+  }
+}
+
+async function serveStack(stack: string): Promise<Page> {
+  return servePage(portsOf(await findDeployment({ stack })), { name: 'flights', place: 'on the emulator' });
+}
+
 async function inMemory(): Promise<void> {
   console.log(`Counting ${sending} in memory, with faults in 3 batches of 10`);
-  const driver = createTestDriver(pipeline, { shards: 2, batchSize: 250, faults: 0.3, seed: 1 });
-  await driver.send(flights);
-  await driver.finish();
-  const { batches, replays } = await driver.summary();
-  console.log(`${batches} batches, ${replays} of them replayed`);
-  judge(countersOf(await driver.rows()));
+  const driver = createLocalRun(pipeline, { shards: 2, batchSize: 250, faults: 0.3, seed: 1 });
+  const job = async () => {
+    await driver.send(flights);
+    await driver.finish();
+    const { batches, replays } = await driver.summary();
+    console.log(`${batches} batches, ${replays} of them replayed`);
+    judge(countersOf(await driver.rows()));
+  };
+  await watched(() => serveLocalRun(driver), job);
 }
 
 async function deployed(endpoint: string): Promise<void> {
   pointAt(endpoint);
   const StackName = `ShardtallyDemo${process.pid}`;
   const outputs = await deployDemo(endpoint, StackName);
-  try {
+  const job = async () => {
     console.log(`Sending ${sending}`);
     const deaths = await sendWithCrashes(outputs, flights);
     const { tally, add } = await finalCounters(outputs, Object.keys(pipeline.metrics));
     console.log(`A plain ADD consumer read the same stream, and was killed at the same ${deaths.length} moments.`);
     judge(tally, { 'plain ADD': add });
+  };
+  try {
+    await watched(() => serveStack(StackName), job);
   } finally {
     if (process.env.SHARDTALLY_ENDPOINT) await new CloudFormationClient().send(new DeleteStackCommand({ StackName }));
   }

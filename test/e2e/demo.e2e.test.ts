@@ -1,6 +1,8 @@
-import { expect, it } from 'vitest';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { expect, it, onTestFinished } from 'vitest';
 import { wrongIn } from '../../examples/demo/compare.ts';
-import { run } from './harness.ts';
+import { ROOT, run } from './harness.ts';
 
 const cells = (output: string, label: string) =>
   output
@@ -28,6 +30,22 @@ it('runs the same job in memory', async () => {
   expect(status, stdout + stderr).toBe(0);
   expect(stdout).toMatch(/, [1-9]\d* of them replayed/);
   expect(cells(stdout, 'all flights')).toEqual([20_000, 20_000]);
+});
+
+it('serves the page with --view, until it is stopped', async () => {
+  const args = ['scripts/launch.js', 'examples/demo/main.ts', '--memory', '--view'];
+  const demo = spawn(process.execPath, args, { cwd: ROOT, stdio: ['ignore', 'pipe', 'inherit'] });
+  onTestFinished(() => void demo.kill());
+  let output = '';
+  demo.stdout.on('data', (text) => {
+    output += text;
+  });
+  await expect.poll(() => output, { timeout: 120_000 }).toMatch(/exact in all.*still at/s);
+  const { name, batches } = await (await fetch(`${output.match(/http\S+/)[0]}api/overview`)).json();
+  expect(name).toBe('flights');
+  expect(batches.reduce((sum, { counts }) => sum + counts.counted, 0)).toBe(20_000);
+  demo.kill('SIGINT');
+  expect(await once(demo, 'exit')).toEqual([130, null]);
 });
 
 it('takes a counter that differs, is missing or is extra for a wrong one', () => {
