@@ -45,6 +45,9 @@ async function totalsOf(app) {
 const holdsItems = async ({ tally }, Limit = 1) =>
   (await new DynamoDBClient().send(new ScanCommand({ TableName: tally.table, Limit }))).Count === Limit;
 
+/** On a busy machine the snapshot takes longer, so more is sent meanwhile, and it is counted more slowly. */
+const caughtUp = (app) => eventually(() => app.caughtUp(), 600_000);
+
 const apps = [];
 afterAll(() => Promise.all(apps.map((app) => app.destroy())));
 
@@ -66,7 +69,7 @@ it('restores a snapshot taken under load, and catches up to the totals of a pipe
   const commits = async (app) => (await app.reader.cut('cents')).positions.reduce((sum, at) => sum + at.commits, 0);
 
   for (let round = 0; round < 10; round++) await sendRound();
-  await old.caughtUp();
+  await caughtUp(old);
   await old.sweep();
   const before = await commits(old);
   let loaded = true;
@@ -106,7 +109,7 @@ it('restores a snapshot taken under load, and catches up to the totals of a pipe
   expect(await next.cli(['restore', path('cut.gz')])).toMatchObject({ status: 0, stderr: '' });
 
   // The cut fell in the midst of the load.
-  await old.caughtUp();
+  await caughtUp(old);
   const atCut = await commits(next);
   expect(atCut).toBeGreaterThan(before);
   expect(atCut).toBeLessThan(await commits(old));
@@ -115,7 +118,7 @@ it('restores a snapshot taken under load, and catches up to the totals of a pipe
 
   await next.redeploy(anew(false));
   await sendRound();
-  await Promise.all([old.caughtUp(), next.caughtUp()]);
+  await Promise.all([old, next].map(caughtUp));
   expect(await totalsOf(next)).toEqual(recount(sent));
   expect(await totalsOf(old)).toEqual(recount(sent));
   const parked = jsonLines((await next.cli(['parked', '--json'])).stdout).map(({ event }) => event.id);
