@@ -17,6 +17,8 @@ import { joinScaling, scaling, snapshots } from './sections/scaling.ts';
 import { systems } from './sections/systems.ts';
 import { units } from './sections/units.ts';
 
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
 const PAGE = fileURLToPath(new URL('../docs/benchmark.md', import.meta.url));
 
 /** `cpu` is first, while the engine has seen no other pipeline, as in a function. */

@@ -78,7 +78,7 @@ export function deployTally(world: World, definition: object, { policy, inquirie
       const { table } = ledgerOf();
       const { lanes } = await publish(table);
       for (const cursor of await loadCursors(table, lanes))
-        await trim(table, cursor, clock.now(), Number.POSITIVE_INFINITY);
+        await trim(table, cursor, { before: clock.now(), spare: 0 }, Number.POSITIVE_INFINITY);
     },
     replaysDone: () => Promise.all(executions),
   };
