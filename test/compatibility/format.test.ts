@@ -1,0 +1,133 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
+import { FormatError } from 'shardtally';
+import { describe, expect, it } from 'vitest';
+import { listBatches } from '../../lib/ledger/batches.ts';
+import { FORMAT } from '../../lib/ledger/pipeline-item.ts';
+import { pinReply } from '../../lib/ledger/replies.ts';
+import { restore } from '../../lib/ledger/restore.ts';
+import { snapshotLines } from '../../lib/ledger/snapshot-file.ts';
+import { status } from '../../lib/ledger/status.ts';
+import { verify } from '../../lib/ledger/verify.ts';
+import { MINUTE } from '../../lib/limits.ts';
+import { collect } from '../ledger/world.ts';
+import { customers, orders, scene } from './scene.ts';
+
+const FOLDERS = readdirSync('test/fixtures').filter((name) => name.startsWith('format-'));
+const file = (folder, name) => readFileSync(`test/fixtures/${folder}/${name}`);
+const linesOf = (bytes) => String(bytes).trimEnd().split('\n');
+const snapshotOf = (folder) => linesOf(gunzipSync(file(folder, 'snapshot.gz')));
+
+async function opened(change = (item) => item, folder = undefined) {
+  const finals = [];
+  const { world, ...streams } = await scene({ onFinal: (rows) => finals.push(...rows) });
+  world.clock.advance(MINUTE);
+  for (const line of folder ? linesOf(file(folder, 'table.jsonl')) : []) {
+    const { bytes, ...item } = JSON.parse(line);
+    await world.store.put({
+      item: change({ ...item, bytes: bytes && Buffer.from(bytes, 'base64') }),
+      expect: 'absent',
+    });
+  }
+  return { world, finals, ...streams };
+}
+
+async function finishAndCheck({ world, records, last, finals }) {
+  await world.deliver(last.records, last.to);
+  await world.deliver(records);
+  await world.sweep();
+  await world.runReplays();
+  await world.redrive();
+  await world.sweep();
+
+  const values = async (metric) =>
+    Object.fromEntries((await world.rows(metric)).map(({ key, value }) => [key[0] ?? '', value]));
+  const single = {
+    sum: '830',
+    min: '1.25',
+    max: '40.25',
+    avg: '20.75',
+    first: '1.25',
+    last: '40.25',
+    approxDistinct: '40',
+    median: '20',
+    tags: '110',
+  };
+  for (const [metric, value] of Object.entries(single))
+    expect([metric, await values(metric)]).toEqual([metric, { '': value }]);
+  // Of the first 30 orders, two were parked and two skipped. The others' answers were pinned by the old version.
+  expect(await values('rated')).toEqual({ old: String(26 * 2), new: String(14 * 3) });
+  expect(await values('names')).toEqual({ [customers[0].name]: '14', [customers[1].name]: '13', '': '13' });
+
+  const whole = async (metric) =>
+    (await world.rows(metric)).map(({ value, late }) => Number(value) + Number(late ?? 0));
+  expect(await whole('hourly')).toEqual([...Array(13).fill(3), 1]);
+  expect(await whole('sliding')).toEqual([6, 12, 12, 12, 12, 12, 10, 4]);
+  expect(await whole('daily')).toEqual([15, orders.length - 15]);
+  // The old version had sent the first two hours.
+  expect(finals.find(({ metric }) => metric === 'hourly').window).toBe('2024-12-30T02:00:00.000Z');
+  expect([await world.parked(), (await world.cursor()).deferred]).toEqual([[], []]);
+}
+
+it('has fixtures for every format version', () => {
+  expect(FOLDERS).toEqual(Array.from({ length: FORMAT }, (_, at) => `format-${at + 1}`));
+});
+
+describe.each(FOLDERS)('%s', (folder) => {
+  it('holds every kind of item, and every kind of open work', async () => {
+    const { world } = await opened(undefined, folder);
+    expect([...new Set(world.store.items().map(({ pk }) => pk.split('#')[0]))].sort().join(' ')).toBe(
+      'cell cursor gap head id journal journalpage manifest parcel parcelpage pin pipeline placed retired row',
+    );
+    const open = (await listBatches(world.ports)).filter(({ committedAt }) => !committedAt);
+    expect(open.map(({ kind, state }) => `${kind} ${state}`).sort()).toEqual([
+      'gap deferred',
+      'redrive deferred',
+      'stream deferred',
+      'stream locked',
+    ]);
+  });
+
+  it('has a table that opens, and whose work and running executions finish', async () => {
+    const stage = await opened(undefined, folder);
+    for (const { name, state } of linesOf(file(folder, 'executions.jsonl')).map((line) => JSON.parse(line))) {
+      await stage.world.replays.start(name, state);
+    }
+    await stage.world.runReplays();
+    expect((await stage.world.cursor()).deferred).toEqual([]);
+    await finishAndCheck(stage);
+    expect((await verify(stage.world.ports)).findings.filter(({ type }) => type !== 'unchecked')).toEqual([]);
+  });
+
+  it('has a snapshot that restores, and whose work finishes', async () => {
+    const stage = await opened();
+    expect((await restore(stage.world.ports, () => snapshotOf(folder))).unreachable).toEqual([]);
+    await finishAndCheck(stage);
+  });
+});
+
+it('refuses a table of a newer format in every way in, and leaves it untouched', async () => {
+  const newer = (item) => (item.pk === 'pipeline' ? { ...item, body: JSON.stringify({ format: FORMAT + 1 }) } : item);
+  const { world, records } = await opened(newer, FOLDERS.at(-1));
+  const { ports, store } = world;
+  const items = store.items();
+  const reply = JSON.stringify({ id: `lane/1/${'h'.repeat(8)}/${'q'.repeat(27)}/${'m'.repeat(8)}`, answer: 1 });
+  const ways = [
+    () => world.deliver(records),
+    world.sweep,
+    world.redrive,
+    world.parked,
+    () => world.rows('sum'),
+    () => status(ports),
+    () => verify(ports, { repair: true }),
+    () => pinReply(ports, reply),
+    () => collect(snapshotLines(ports)),
+    () => restore(ports, () => snapshotOf(FOLDERS.at(-1))),
+  ];
+  for (const way of ways) await expect(way()).rejects.toThrow(FormatError);
+  const [{ name, state }] = linesOf(file(FOLDERS.at(-1), 'executions.jsonl')).map((line) => JSON.parse(line));
+  await world.replays.start(name, state);
+  await world.runReplays();
+  expect(world.reports.at(-1).cause).toContain('Upgrade shardtally');
+  expect(store.items()).toEqual(items);
+});
