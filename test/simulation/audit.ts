@@ -125,10 +125,11 @@ export function auditTidy({ world, book, store, name }: Site): void {
     if (['pipeline', 'cursor', 'retired', 'id', 'head', 'row', 'placed'].includes(kind)) continue;
     if (kind === 'cell' && !expiring.some(({ id }) => item.pk.startsWith(`cell#${id}#`))) continue;
     if (kind.startsWith('parcel') && isOpen(laneIn(item), item.sk)) continue;
-    // A straggler goes with the lane's next trim if it lies below the floor, and otherwise stays.
+    // A straggling entry goes with the next sweep of its lane, and what lies below the floor with its next trim.
+    const cursor = book.cursors.get(laneIn(item));
     const since = book.stragglers.get(`${item.pk} ${item.sk}`);
-    const swept =
-      /^\d/.test(item.sk) && !kind.startsWith('parcel') && book.cursors.get(laneIn(item))?.trimmed !== since;
+    const belowFloor = /^\d/.test(item.sk) && !kind.startsWith('parcel');
+    const swept = kind === 'journal' ? cursor?.listed : belowFloor && cursor?.trimmed !== since;
     if ((since !== undefined && !swept) || (kind === 'gap' && name === 'restored')) continue;
     world.fail('Tidy', `${name}: a ${kind} is left after trimming: ${item.pk} ${item.sk}`);
   }

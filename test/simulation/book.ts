@@ -105,7 +105,8 @@ function noteStraggler(book: Book, item: Item): void {
   const trimmed = book.cursors.get(lane)?.trimmed;
   if (!trimmed) return;
   const gone = commitsOf(book, lane).slice(0, trimmed);
-  if (gone.some(({ manifest }) => item.sk.startsWith(numberKey(manifest.number)))) {
+  const isOwner = ({ manifest }: Commit) => item.sk.startsWith(numberKey(manifest.number));
+  if (kindOf(item) === 'journal' ? Number(item.sk) <= trimmed : gone.some(isOwner)) {
     book.stragglers.set(`${item.pk} ${item.sk}`, trimmed);
   }
 }
@@ -127,7 +128,7 @@ export function noteWrites(book: Book, writes: Write[]): void {
   const items = writes.map(({ item }) => item);
   for (const item of items) {
     const kind = kindOf(item);
-    if (items.length === 1 && kind !== 'journal') noteStraggler(book, item);
+    if (items.length === 1) noteStraggler(book, item);
     if (kind === 'cursor') noteCursor(book, item);
     if (kind === 'pipeline') notePipeline(book, item);
     if (kind === 'manifest') {
