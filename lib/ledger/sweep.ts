@@ -52,7 +52,12 @@ async function trimLane(ledger: Ledger, survey: Survey, known: Cursor, offline: 
     { before: clock.now() - keep, spare: offline ? OFFLINE_COMMITS : 0 },
     deadline,
   );
-  if (gone && isSpent(cursor, clock.now())) await retireLane(table, cursor);
+  if (!gone || !isSpent(cursor, clock.now())) return;
+  // Only the lane knows how far its events got. Until that is published, idle lanes need it to move on.
+  const { lateness, published } = await requirePipelineItem(table);
+  const owed =
+    lateness !== null && (cursor.endedAt ?? Number.NEGATIVE_INFINITY) > (published ?? Number.NEGATIVE_INFINITY);
+  if (!owed) await retireLane(table, cursor);
 }
 
 /** A series that the definition has dropped is sent too: its windows hold events that no other series has. */
