@@ -21,8 +21,8 @@ const PROTOCOL: Mutation[] = [
     breaks: ['Locked'],
     needs: ['kill'],
     patches: [
-      ledger('shard-reader', 'if (order <= 0) records.push(record);', 'records.push(record);'),
-      ledger('shard-reader', 'if (order >= 0) return records;', 'if (order > 0) return records;'),
+      ledger('replay/shard-reader', 'if (order <= 0) records.push(record);', 'records.push(record);'),
+      ledger('replay/shard-reader', 'if (order >= 0) return records;', 'if (order > 0) return records;'),
       ledger('manifest', 'records.length === manifest.count && digestOf(records) === manifest.digest', 'true'),
     ],
   },
@@ -80,13 +80,15 @@ const PROTOCOL: Mutation[] = [
     name: 'read-skips-journal',
     breaks: ['Cut'],
     needs: [],
-    patches: [ledger('read', '(change) => addChange(tallies, change)', '() => {}')],
+    patches: [ledger('read/read', '(change) => addChange(tallies, change)', '() => {}')],
   },
   {
     name: 'read-needs-a-cell',
     breaks: ['Cut'],
     needs: [],
-    patches: [ledger('tallies', 'tally.stamps.get(change.entry.lane) ?? 0', 'tally.stamps.get(change.entry.lane)')],
+    patches: [
+      ledger('read/tallies', 'tally.stamps.get(change.entry.lane) ?? 0', 'tally.stamps.get(change.entry.lane)'),
+    ],
   },
   {
     name: 'watermark-from-manifest',
@@ -111,14 +113,20 @@ const PROTOCOL: Mutation[] = [
     name: 'final-before-checkpoint',
     breaks: ['Final'],
     needs: ['lateness'],
-    patches: [ledger('watermarks', 'await concurrently(cursors, (cursor) => checkpoint(table, stored, cursor));', '')],
+    patches: [
+      ledger('sweep/watermarks', 'await concurrently(cursors, (cursor) => checkpoint(table, stored, cursor));', ''),
+    ],
   },
   {
     name: 'final-by-newer-cursor',
     breaks: ['Final'],
     needs: ['lateness', 'manyEvents'],
     patches: [
-      ledger('watermarks', 'cursors.map(heldWatermark)', '(await loadCursors(table, stored.lanes)).map(heldWatermark)'),
+      ledger(
+        'sweep/watermarks',
+        'cursors.map(heldWatermark)',
+        '(await loadCursors(table, stored.lanes)).map(heldWatermark)',
+      ),
     ],
   },
 ];
@@ -176,13 +184,13 @@ const RECOVERY: Mutation[] = [
     name: 'redrive-counts-whole-record',
     breaks: ['Once', 'Locked'],
     needs: ['badEvents', 'manyEvents'],
-    patches: [ledger('pieces', 'if (wanted && !wanted(payload, index)) continue;', '')],
+    patches: [ledger('plan/pieces', 'if (wanted && !wanted(payload, index)) continue;', '')],
   },
   {
     name: 'lost-range-counted-in-part',
     breaks: ['Once', 'Whole'],
     needs: ['trims', 'outages', 'kill'],
-    patches: [ledger('replay', 'if (!whole) {', 'if (false) {')],
+    patches: [ledger('replay/replay', 'if (!whole) {', 'if (false) {')],
   },
   {
     name: 'loss-without-alarm',
@@ -200,13 +208,13 @@ const RECOVERY: Mutation[] = [
     name: 'sent-before-hook',
     breaks: ['Ends'],
     needs: ['lateness', 'days'],
-    patches: [ledger('finals', 'const sent = rowKeyOf(last);', 'const sent = rowKeyOf(last); await pass(sent);')],
+    patches: [ledger('sweep/finals', 'const sent = rowKeyOf(last);', 'const sent = rowKeyOf(last); await pass(sent);')],
   },
   {
     name: 'trim-leaves-pins',
     breaks: ['Tidy'],
     needs: ['aging', 'fetch'],
-    patches: [ledger('trim', "partition('pin', lane),", '')],
+    patches: [ledger('sweep/trim', "partition('pin', lane),", '')],
   },
   {
     name: 'snapshot-drops-tail',
@@ -214,7 +222,7 @@ const RECOVERY: Mutation[] = [
     needs: ['snapshot'],
     patches: [
       ledger(
-        'snapshot',
+        'operate/snapshot',
         '{ ...cut, checkpointed, trimmed: checkpointed, tail }',
         '{ ...cut, checkpointed: cut.commits, trimmed: cut.commits }',
       ),
@@ -224,7 +232,7 @@ const RECOVERY: Mutation[] = [
     name: 'snapshot-drops-claims',
     breaks: ['Once'],
     needs: ['snapshot', 'ids'],
-    patches: [ledger('snapshot', 'yield* table.scan(CLAIM_PREFIX);', '')],
+    patches: [ledger('operate/snapshot', 'yield* table.scan(CLAIM_PREFIX);', '')],
   },
 ];
 

@@ -1,9 +1,9 @@
-import { checkBatch } from '../../lib/ledger/check.ts';
-import { readerOver } from '../../lib/ledger/reader.ts';
-import { redrive } from '../../lib/ledger/redrive.ts';
-import { restore } from '../../lib/ledger/restore.ts';
-import { snapshotLines } from '../../lib/ledger/snapshot-file.ts';
-import { type VerifyOptions, verify } from '../../lib/ledger/verify.ts';
+import { checkBatch } from '../../lib/ledger/operate/check.ts';
+import { redrive } from '../../lib/ledger/operate/redrive.ts';
+import { restore } from '../../lib/ledger/operate/restore.ts';
+import { snapshotLines } from '../../lib/ledger/operate/snapshot-file.ts';
+import { type VerifyOptions, verify } from '../../lib/ledger/operate/verify.ts';
+import { readerOver } from '../../lib/ledger/read/reader.ts';
 import type { Ports } from '../../lib/ports/ports.ts';
 import type { Item } from '../../lib/ports/store.ts';
 import { commitsOf, idOf, inherit } from './book.ts';

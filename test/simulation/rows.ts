@@ -1,4 +1,4 @@
-import type { LanePosition, Row } from '../../lib/ledger/read.ts';
+import type { LanePosition, Row } from '../../lib/ledger/read/read.ts';
 import type { FinalRow } from '../../lib/pipeline/definition.ts';
 import { type Book, commitsOf } from './book.ts';
 import type { Commit } from './commits.ts';

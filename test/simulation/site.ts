@@ -1,7 +1,7 @@
 import { createLedger, type Ledger } from '../../lib/ledger/ledger.ts';
 import type { Policy } from '../../lib/ledger/policy.ts';
-import { type ReplayState, replay } from '../../lib/ledger/replay.ts';
-import { sweep } from '../../lib/ledger/sweep.ts';
+import { type ReplayState, replay } from '../../lib/ledger/replay/replay.ts';
+import { sweep } from '../../lib/ledger/sweep/sweep.ts';
 import { MemoryQueue } from '../../lib/testing/queue.ts';
 import { MemoryReplays } from '../../lib/testing/replays.ts';
 import { MemoryStore } from '../../lib/testing/store.ts';
