@@ -1,6 +1,6 @@
 import type { ReplaySettings } from '../lib/cdk/contract.ts';
-import { checkBatch } from '../lib/ledger/check.ts';
-import { replay } from '../lib/ledger/replay.ts';
+import { checkBatch } from '../lib/ledger/operate/check.ts';
+import { replay } from '../lib/ledger/replay/replay.ts';
 import { createLog } from './log.ts';
 import { type Bundled, lambdaHandler, openLedger, readSettings } from './wiring.ts';
 

@@ -1,7 +1,7 @@
 import { sqsQueue } from '../lib/aws/sqs.ts';
 import { stepFunctionsReplays } from '../lib/aws/step-functions.ts';
 import type { SweepSettings } from '../lib/cdk/contract.ts';
-import { sweep } from '../lib/ledger/sweep.ts';
+import { sweep } from '../lib/ledger/sweep/sweep.ts';
 import { createLog } from './log.ts';
 import { type Bundled, lambdaHandler, openLedger, readSettings } from './wiring.ts';
 

@@ -11,7 +11,7 @@ export {
   UsageError,
   ValueError,
 } from './errors.ts';
-export type { LanePosition, Row } from './ledger/read.ts';
-export type { GetOptions, MetricInfo, QueryOptions, Reader, TopOptions } from './ledger/reader.ts';
+export type { LanePosition, Row } from './ledger/read/read.ts';
+export type { GetOptions, MetricInfo, QueryOptions, Reader, TopOptions } from './ledger/read/reader.ts';
 export { definePipeline, defineSource } from './pipeline/define.ts';
 export type { Context, FinalCall, FinalRow, MetricType } from './pipeline/definition.ts';

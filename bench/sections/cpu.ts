@@ -2,7 +2,7 @@ import type { KinesisEvent } from '../../lib/aws/lambda-event.ts';
 import { deliveriesOf } from '../../lib/aws/lambda-event.ts';
 import { ingest } from '../../lib/ledger/ingest.ts';
 import { createLedger } from '../../lib/ledger/ledger.ts';
-import { readerOver } from '../../lib/ledger/reader.ts';
+import { readerOver } from '../../lib/ledger/read/reader.ts';
 import { SECOND } from '../../lib/limits.ts';
 import { compile, DEFAULT_SOURCE } from '../../lib/pipeline/compile.ts';
 import { chunksOf } from '../../lib/ports/table.ts';

@@ -1,4 +1,4 @@
-import { snapshotLines } from '../../lib/ledger/snapshot-file.ts';
+import { snapshotLines } from '../../lib/ledger/operate/snapshot-file.ts';
 import { SECOND } from '../../lib/limits.ts';
 import { DEFAULT_NOW } from '../../lib/testing/clock.ts';
 import { APPLICATIONS, type Application, errorOf } from '../applications.ts';

@@ -1,6 +1,6 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { UsageError } from '../errors.ts';
-import { type MetricNames, type Reader, readerOver } from '../ledger/reader.ts';
+import { type MetricNames, type Reader, readerOver } from '../ledger/read/reader.ts';
 import { systemClock } from '../ports/clock.ts';
 import { dynamoStore } from './dynamodb.ts';
 

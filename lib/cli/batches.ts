@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { type BatchInfo, listBatches } from '../ledger/batches.ts';
+import { type BatchInfo, listBatches } from '../ledger/operate/batches.ts';
 import { findDeployment, portsOf } from './deployment.ts';
 import { addDeploymentFlags, addExamples, type DeploymentFlags, wholeNumber } from './flags.ts';
 import { LISTED_BATCHES, MAX_LISTED_BATCHES } from './operations/limits.ts';

@@ -1,4 +1,4 @@
-import { listParked } from '../ledger/parked.ts';
+import { listParked } from '../ledger/operate/parked.ts';
 import type { LocalRun } from '../testing/driver.ts';
 import type { Entry } from './files/entry.ts';
 import type { EventFile } from './files/events.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { chosenCursors } from '../ledger/lane-choice.ts';
-import { listParked, type Parked } from '../ledger/parked.ts';
+import { chosenCursors } from '../ledger/operate/lane-choice.ts';
+import { listParked, type Parked } from '../ledger/operate/parked.ts';
 import { tableOf } from '../ports/table.ts';
 import { findDeployment, portsOf } from './deployment.ts';
 import { addDeploymentFlags, addExamples, type DeploymentFlags, wholeNumber } from './flags.ts';

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { ShardtallyError } from '../errors.ts';
-import type { Row } from '../ledger/read.ts';
-import { type Reader, readerOver } from '../ledger/reader.ts';
+import type { Row } from '../ledger/read/read.ts';
+import { type Reader, readerOver } from '../ledger/read/reader.ts';
 import { MAX_EXACT_ROWS } from '../limits.ts';
 import { findDeployment, portsOf } from './deployment.ts';
 import { peek } from './files/input.ts';
@@ -53,7 +53,7 @@ export function define(command: Command, terminal: Terminal): void {
   );
 }
 
-export async function printQuery(terminal: Terminal, reader: Reader, metric: string, flags: QueryFlags): Promise<void> {
+async function printQuery(terminal: Terminal, reader: Reader, metric: string, flags: QueryFlags): Promise<void> {
   const known = await reader.metrics();
   if (known.length === 0) {
     throw new ShardtallyError('the deployment has not run yet. Send it some events, or try again in a minute.');

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { redrive } from '../ledger/redrive.ts';
+import { redrive } from '../ledger/operate/redrive.ts';
 import { findDeployment, portsOf } from './deployment.ts';
 import { addDeploymentFlags, addExamples, type DeploymentFlags } from './flags.ts';
 import { outcomeText, watchWork } from './operations/open-work.ts';

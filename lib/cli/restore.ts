@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { FormatError, UsageError } from '../errors.ts';
-import { type Restored, restore } from '../ledger/restore.ts';
+import { type Restored, restore } from '../ledger/operate/restore.ts';
 import type { Ports } from '../ports/ports.ts';
 import { findDeployment, portsOf } from './deployment.ts';
 import { addDeploymentFlags, addExamples, type DeploymentFlags } from './flags.ts';

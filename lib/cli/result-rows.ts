@@ -1,4 +1,4 @@
-import type { Row } from '../ledger/read.ts';
+import type { Row } from '../ledger/read/read.ts';
 import type { Column } from './output.ts';
 import { quoted } from './text.ts';
 

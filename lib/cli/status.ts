@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { MetricInfo } from '../ledger/reader.ts';
-import { type LaneStatus, type Status, status } from '../ledger/status.ts';
+import { type LaneStatus, type Status, status } from '../ledger/operate/status.ts';
+import type { MetricInfo } from '../ledger/read/reader.ts';
 import { findDeployment, portsOf } from './deployment.ts';
 import { addDeploymentFlags, addExamples, type DeploymentFlags } from './flags.ts';
 import { commandFor, roughly, windowText } from './operations/words.ts';

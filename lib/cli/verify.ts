@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type Finding, type VerifyOptions, verify } from '../ledger/verify.ts';
+import { type Finding, type VerifyOptions, verify } from '../ledger/operate/verify.ts';
 import { findDeployment, portsOf } from './deployment.ts';
 import { addDeploymentFlags, addExamples, type DeploymentFlags } from './flags.ts';
 import { deployedCheck } from './operations/deployed-check.ts';

@@ -62,7 +62,7 @@ export function bucketOf(key: KeyParts, buckets: number): number {
   return (hash >>> 8) % buckets;
 }
 
-export function partitionOf(series: Series, bucket: number): string {
+function partitionOf(series: Series, bucket: number): string {
   return `cell#${series.id}#${bucket}`;
 }
 

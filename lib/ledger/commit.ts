@@ -10,7 +10,7 @@ import { cursorWrite, reopenLane, wakeLane } from './lanes.ts';
 import { type Ledger, registered } from './ledger.ts';
 import type { Manifest } from './manifest.ts';
 import { parcelWrite } from './parcel.ts';
-import type { Plan } from './plan.ts';
+import type { Plan } from './plan/plan.ts';
 
 /** The batch is counted whatever happens here, so a failure only leaves the fold to a later batch or the sweep. */
 async function foldIfDue(ledger: Ledger, cursor: Cursor, entry: Entry): Promise<Cursor> {

@@ -9,7 +9,7 @@ import { cursorWrite, reopenLane, wakeLane } from './lanes.ts';
 import type { Services } from './ledger.ts';
 import { type Manifest, manifestWrite, type RangeManifest } from './manifest.ts';
 import { pipelineWrite, requirePipelineItem } from './pipeline-item.ts';
-import { firstState } from './search.ts';
+import { firstState } from './replay/search.ts';
 
 /** Redrives and gaps leave half of the slots to the stream's own batches, so that they never hold up a shard. */
 const MAX_DEFERRED_FOR_EXTRAS = MAX_DEFERRED / 2;

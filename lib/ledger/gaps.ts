@@ -9,7 +9,7 @@ import { openWork } from './defer.ts';
 import { shardOf } from './lanes.ts';
 import { type Services, streamOf } from './ledger.ts';
 import { gapManifest, hasRecords, type Mark, type RangeManifest } from './manifest.ts';
-import { PATIENT, readShard } from './shard-reader.ts';
+import { PATIENT, readShard } from './replay/shard-reader.ts';
 
 /** A fact: the part of a gap that follows one record. Whoever puts it first decides the part's bounds. */
 export type GapPart = Pick<RangeManifest, 'first' | 'last'>;

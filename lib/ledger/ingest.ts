@@ -17,8 +17,8 @@ import {
   type Records,
   streamManifest,
 } from './manifest.ts';
-import { rangeInput } from './pieces.ts';
-import { parkAll, plan } from './plan.ts';
+import { rangeInput } from './plan/pieces.ts';
+import { parkAll, plan } from './plan/plan.ts';
 
 /** Consecutive records of one shard, in order. */
 export interface Delivery {

@@ -42,7 +42,7 @@ export function cursorWrite({ lane, version, deferred, ...rest }: Cursor): Write
   return swapped(cursorKey(lane), version, { ...rest, deferred: stored });
 }
 
-export function decodeCursor(item: Item): Cursor {
+function decodeCursor(item: Item): Cursor {
   const body = JSON.parse(item.body);
   const deferred = body.deferred.map(
     ([number, hash, watermark, attempt]: StoredDeferred): Deferred => ({ number, hash, watermark, attempt }),

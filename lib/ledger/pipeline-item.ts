@@ -78,7 +78,7 @@ export function pipelineWrite(stored: PipelineItem, changes: Partial<PipelineIte
 }
 
 /** Applies `change` to the latest item, until the swap holds or it asks for none. */
-export function changePipelineItem(
+function changePipelineItem(
   table: Table,
   change: (stored: PipelineItem) => Partial<PipelineItem> | undefined,
   absent?: PipelineItem,

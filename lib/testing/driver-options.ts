@@ -1,5 +1,5 @@
 import { messageOf, UsageError } from '../errors.ts';
-import type { Instant } from '../ledger/reader.ts';
+import type { Instant } from '../ledger/read/reader.ts';
 import { MAX_LANES } from '../limits.ts';
 import { compile, type Pipeline, withLookups } from '../pipeline/compile.ts';
 import type { Fetch, LookupAnswers } from '../pipeline/definition.ts';

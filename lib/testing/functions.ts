@@ -1,6 +1,6 @@
 import { type Delivery, ingest } from '../ledger/ingest.ts';
 import { createLedger, type Ledger } from '../ledger/ledger.ts';
-import { type ReplayState, replay } from '../ledger/replay.ts';
+import { type ReplayState, replay } from '../ledger/replay/replay.ts';
 import type { Pipeline } from '../pipeline/compile.ts';
 import type { Ports } from '../ports/ports.ts';
 import { type Mishap, type Process, startProcess } from './crash.ts';

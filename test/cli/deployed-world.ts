@@ -1,7 +1,7 @@
 import { vi } from 'vitest';
 import { findDeployment, portsOf } from '../../lib/cli/deployment.ts';
 import { deployedCheck } from '../../lib/cli/operations/deployed-check.ts';
-import { checkBatch } from '../../lib/ledger/check.ts';
+import { checkBatch } from '../../lib/ledger/operate/check.ts';
 import { shardtally } from './shell.ts';
 
 /**

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { replay } from '../../lib/ledger/replay.ts';
+import { replay } from '../../lib/ledger/replay/replay.ts';
 import { pinReply } from '../../lib/ledger/replies.ts';
 import { createTestDriver } from '../../lib/testing/index.ts';
 import { MemoryQueue } from '../../lib/testing/queue.ts';

@@ -1,5 +1,5 @@
-import { checkBatch } from '../../lib/ledger/check.ts';
-import { verify } from '../../lib/ledger/verify.ts';
+import { checkBatch } from '../../lib/ledger/operate/check.ts';
+import { verify } from '../../lib/ledger/operate/verify.ts';
 import { dieAt, isCommit } from '../ledger/world.ts';
 
 export const valuesOf = (rows) => Object.fromEntries(rows.map(({ key, value }) => [key.map(String).join(' '), value]));

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { restore } from '../../lib/ledger/restore.ts';
-import { snapshotLines } from '../../lib/ledger/snapshot-file.ts';
+import { restore } from '../../lib/ledger/operate/restore.ts';
+import { snapshotLines } from '../../lib/ledger/operate/snapshot-file.ts';
 import { DAY, MINUTE } from '../../lib/limits.ts';
 import { collect, createWorld, numbered, SHARD } from './world.ts';
 

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { listBatches } from '../../lib/ledger/batches.ts';
-import { checkBatch } from '../../lib/ledger/check.ts';
-import { status } from '../../lib/ledger/status.ts';
-import { verify } from '../../lib/ledger/verify.ts';
+import { listBatches } from '../../lib/ledger/operate/batches.ts';
+import { checkBatch } from '../../lib/ledger/operate/check.ts';
+import { status } from '../../lib/ledger/operate/status.ts';
+import { verify } from '../../lib/ledger/operate/verify.ts';
 import { MINUTE } from '../../lib/limits.ts';
 import { COUNTS, createWorld, numbered, SHARD } from './world.ts';
 

@@ -1,11 +1,11 @@
 import { ingest } from '../../lib/ledger/ingest.ts';
 import { laneOf, loadCursor } from '../../lib/ledger/lanes.ts';
 import { createLedger } from '../../lib/ledger/ledger.ts';
-import { listParked } from '../../lib/ledger/parked.ts';
-import { readerOver } from '../../lib/ledger/reader.ts';
-import { redrive } from '../../lib/ledger/redrive.ts';
-import { replay } from '../../lib/ledger/replay.ts';
-import { sweep } from '../../lib/ledger/sweep.ts';
+import { listParked } from '../../lib/ledger/operate/parked.ts';
+import { redrive } from '../../lib/ledger/operate/redrive.ts';
+import { readerOver } from '../../lib/ledger/read/reader.ts';
+import { replay } from '../../lib/ledger/replay/replay.ts';
+import { sweep } from '../../lib/ledger/sweep/sweep.ts';
 import { compile } from '../../lib/pipeline/compile.ts';
 import { tableOf } from '../../lib/ports/table.ts';
 import { ManualClock } from '../../lib/testing/clock.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { status } from '../../lib/ledger/status.ts';
+import { status } from '../../lib/ledger/operate/status.ts';
 import { createTestDriver } from '../../lib/testing/index.ts';
 import { at, HOUR, HOURLY, lines, MINUTE, NOON, time, worldAtNoon } from './day.ts';
 

@@ -2,7 +2,7 @@ import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { regionOf } from '../../aws/clients.ts';
 import { SILENCE_TIMEOUT } from '../../aws/limits.ts';
-import type { VerifyOptions } from '../../ledger/verify.ts';
+import type { VerifyOptions } from '../../ledger/operate/verify.ts';
 import { CHECK_TIMEOUT, CHECK_TRIES } from './limits.ts';
 
 /** Has the replay function check a commit's deltas, since only the deployment has the pipeline's code. */

@@ -1,8 +1,8 @@
 import { type Cursor, isClosed } from '../../ledger/cursor.ts';
 import { entryItems, headerOf } from '../../ledger/journal.ts';
-import { chosenCursors } from '../../ledger/lane-choice.ts';
 import { loadCursor, loadCursors } from '../../ledger/lanes.ts';
 import { type Manifest, manifestKey } from '../../ledger/manifest.ts';
+import { chosenCursors } from '../../ledger/operate/lane-choice.ts';
 import type { StorePorts } from '../../ports/ports.ts';
 import type { Counts } from '../../ports/report.ts';
 import { concurrently, type Table, tableOf } from '../../ports/table.ts';

@@ -1,4 +1,4 @@
-import type { Parked } from '../../ledger/parked.ts';
+import type { Parked } from '../../ledger/operate/parked.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../limits.ts';
 import type { Window } from '../../pipeline/windows.ts';
 import type { DeploymentFlags } from '../flags.ts';

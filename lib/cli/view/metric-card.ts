@@ -1,8 +1,8 @@
 import { compareDecimals } from '../../aggregates/decimal.ts';
 import { MAX_STORED_DIGITS } from '../../aggregates/limits.ts';
 import { addScaled, formatScaled, toScaled } from '../../aggregates/scaled.ts';
-import type { Row } from '../../ledger/read.ts';
-import type { MetricInfo } from '../../ledger/reader.ts';
+import type { Row } from '../../ledger/read/read.ts';
+import type { MetricInfo } from '../../ledger/read/reader.ts';
 import { type KeyParts, shortHash } from '../../pipeline/keys.ts';
 import { clipped } from '../operations/words.ts';
 import { visible } from '../text.ts';

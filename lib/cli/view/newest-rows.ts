@@ -1,8 +1,8 @@
-import { merged } from '../../ledger/cell-reader.ts';
 import { type Cell, partitionsOf } from '../../ledger/cells.ts';
 import { requirePipelineItem } from '../../ledger/pipeline-item.ts';
-import type { Row } from '../../ledger/read.ts';
-import { type MetricInfo, readerOver } from '../../ledger/reader.ts';
+import { merged } from '../../ledger/read/cell-reader.ts';
+import type { Row } from '../../ledger/read/read.ts';
+import { type MetricInfo, readerOver } from '../../ledger/read/reader.ts';
 import type { StorePorts } from '../../ports/ports.ts';
 import { type Table, tableOf } from '../../ports/table.ts';
 import { PAGE_CELL_BYTES, PAGE_CELLS, PAGE_WINDOWS } from './limits.ts';

@@ -1,6 +1,6 @@
-import { listBatches } from '../../ledger/batches.ts';
-import { listParked } from '../../ledger/parked.ts';
-import { type Status, status } from '../../ledger/status.ts';
+import { listBatches } from '../../ledger/operate/batches.ts';
+import { listParked } from '../../ledger/operate/parked.ts';
+import { type Status, status } from '../../ledger/operate/status.ts';
 import type { Ports } from '../../ports/ports.ts';
 import { eventText, roughly, windowText } from '../operations/words.ts';
 import {

@@ -1,0 +1,81 @@
+import { FormatError, messageOf } from '../../errors.ts';
+import type { PairAddress } from '../../facts/joins.ts';
+import type { WindowDeltas } from '../../pipeline/deltas.ts';
+import { type Entry, entryKey, entryOf, TrimmedError } from '../journal.ts';
+import { loadCursor } from '../lanes.ts';
+import type { Ledger } from '../ledger.ts';
+import { loadManifest } from '../manifest.ts';
+import { contentOf, loadParcel, type ParcelContent } from '../parcel.ts';
+import { type Input, positionsOf } from '../plan/pieces.ts';
+import { type PlanOptions, plan } from '../plan/plan.ts';
+import { inputOf } from '../replay/batch-input.ts';
+
+export interface DeltaCheck {
+  result: 'same' | 'different' | 'unchecked';
+  detail?: string;
+}
+
+const unchecked = (detail: string): DeltaCheck => ({ result: 'unchecked', detail });
+const pairName = ({ join, key, left, right }: PairAddress) => `${join} ${key} ${left} ${right}`;
+
+/** Leaves out what the commit parked, whatever the cause was. */
+function withoutParked(
+  { pieces }: Input,
+  parcel: ParcelContent | undefined,
+): Pick<PlanOptions, 'skipPiece' | 'skipEvent'> {
+  const records = new Map(parcel?.records.map(({ sequence, events }) => [sequence, positionsOf(events)]));
+  const pairs = new Set(parcel?.pairs.map(pairName));
+  return {
+    skipPiece(at) {
+      const piece = pieces[at];
+      const parked =
+        piece && ('pair' in piece ? pairs.has(pairName(piece.pair)) : records.get(piece.record.sequence)?.(-1, -1));
+      return parked ? 'parked' : undefined;
+    },
+    skipEvent: (_, __, { piece, payload, index }) =>
+      records.get(piece.record.sequence)?.(payload, index) ? 'parked' : undefined,
+  };
+}
+
+/** Pairs are counted in whatever order their keys finish, so the order of deltas says nothing. */
+function linesOf(deltas: WindowDeltas[]): string[] {
+  return deltas
+    .flatMap(({ series, span, states }) => states.map((state) => JSON.stringify([series, span, state])))
+    .sort();
+}
+
+async function compare(ledger: Ledger, entry: Entry, actual: string[]): Promise<DeltaCheck> {
+  const { table } = ledger;
+  if (entry.definition !== ledger.pipeline.hash) return unchecked('it was counted by another version of the pipeline');
+  const manifest = await loadManifest(table, entry.lane, entry.number);
+  const found = manifest && (await inputOf(ledger, manifest));
+  if (!manifest || !found?.whole) return unchecked('Kinesis no longer has its records');
+  const stored = await loadParcel(table, entry.lane, entry.number);
+  const parcel = stored && (await contentOf(table, stored));
+  const again = await plan(ledger, manifest, found.input, { play: 'check', ...withoutParked(found.input, parcel) });
+  const expected = linesOf(again.deltas);
+  const same = expected.length === actual.length && expected.every((line, at) => line === actual[at]);
+  return same ? { result: 'same' } : { result: 'different', detail: 'its deltas are not what its records give' };
+}
+
+/** Plans a committed batch again, from the stream and its facts, and compares the journal's deltas. It writes nothing. */
+export async function checkBatch(
+  ledger: Ledger,
+  { lane, commit }: { lane: string; commit: number },
+): Promise<DeltaCheck> {
+  const { table } = ledger;
+  const trimmed = unchecked('its journal entry is trimmed');
+  let found: [Entry, string[]];
+  try {
+    const item = await table.get(entryKey(lane, commit));
+    if (!item) return trimmed;
+    const entry = await entryOf(table, item);
+    found = [entry, linesOf(entry.deltas)];
+  } catch (error) {
+    if (!(error instanceof FormatError || error instanceof TrimmedError || error instanceof TypeError)) throw error;
+    return (await loadCursor(table, lane)).trimmed >= commit
+      ? trimmed
+      : { result: 'different', detail: 'its deltas cannot be read' };
+  }
+  return compare(ledger, ...found).catch((error) => unchecked(messageOf(error)));
+}

@@ -1,0 +1,33 @@
+import { retry } from '../../ports/retry.ts';
+import type { Shard, Stream, StreamSummary } from '../../ports/stream.ts';
+import { laneOf, openLane, originOf, shardOf } from '../lanes.ts';
+import { describe, type Ledger } from '../ledger.ts';
+
+/** What Kinesis told one sweep. */
+export interface Survey {
+  /** The lanes from before it asked. Only of these can a shard that it did not list be called gone. */
+  lanes: Set<string>;
+  /** A stream that did not answer is not in here. */
+  streams: Map<Stream, StreamSummary & { shards: Shard[] }>;
+  /** Whether every shard of every stream has a lane. Until then no lane ends, and no watermark is published. */
+  whole: boolean;
+}
+
+export async function surveyStream(ledger: Ledger, survey: Survey, stream: Stream): Promise<true> {
+  const { clock, table } = ledger;
+  const summary = await describe(ledger, stream, clock.now());
+  const shards = await retry(clock, () => stream.shards());
+  survey.streams.set(stream, { ...summary, shards });
+  for (const lane of shards.map(({ id }) => laneOf(stream, id))) {
+    if (!survey.lanes.has(lane)) await openLane(table, lane, async () => summary.createdAt);
+  }
+  return true;
+}
+
+/** A lane's stream and shard. It is `gone` if its stream is no longer the pipeline's, or no longer lists the shard. */
+export function surveyed(ledger: Ledger, survey: Survey, lane: string) {
+  const stream = originOf(ledger.streams, lane)?.stream;
+  const summary = stream && survey.streams.get(stream);
+  const shard = summary?.shards.find(({ id }) => id === shardOf(lane));
+  return { summary, shard, gone: !shard && survey.lanes.has(lane) && (summary !== undefined || !stream) };
+}
