@@ -291,9 +291,11 @@ describe('a Tally with every prop', () => {
 
   it('describes itself in one output', () => {
     const { functions, streams } = tally;
+    const fields = { declared: [], mentioned: expect.arrayContaining(['time', 'ad']), decodes: false, partial: true };
     expect(Object.values(template.Outputs).map(({ Value }) => JSON.parse(textOf(Value)))).toEqual([
       {
         shardtally: 1,
+        fields: { clicks: fields, views: fields },
         name: 'ads',
         table: ref(tally.table),
         streams: { clicks: ref(clicks), views: ref(streams.views) },
