@@ -5,6 +5,7 @@ import { type ReplaySettings, SETTINGS_VARIABLE, type TableSettings } from '../l
 import { UsageError } from '../lib/errors.ts';
 import { createLedger } from '../lib/ledger/ledger.ts';
 import { compile } from '../lib/pipeline/compile.ts';
+import { mapValues } from '../lib/pipeline/options.ts';
 import { systemClock } from '../lib/ports/clock.ts';
 import type { Ports } from '../lib/ports/ports.ts';
 import type { Queue } from '../lib/ports/queue.ts';
@@ -24,10 +25,6 @@ export function readSettings<Settings extends TableSettings>(): Settings {
   return JSON.parse(text);
 }
 
-function opened<T>(addresses: Record<string, string>, open: (address: string) => T): Record<string, T> {
-  return Object.fromEntries(Object.entries(addresses).map(([name, address]) => [name, open(address)]));
-}
-
 export function openLedger(
   { definition, hash, openQueue }: Bundled,
   { table, streams, inquiries }: ReplaySettings,
@@ -37,8 +34,9 @@ export function openLedger(
     ...ports,
     clock: systemClock,
     store: dynamoStore(table),
-    streams: opened(streams, (arn) => kinesisStream(arn)),
-    inquiries: inquiries && openQueue && { ...inquiries, requests: opened(inquiries.requests, openQueue) },
+    streams: mapValues(streams, (arn) => kinesisStream(arn)),
+    inquiries: inquiries &&
+      openQueue && { ...inquiries, requests: mapValues(inquiries.requests, (url) => openQueue(url)) },
   });
 }
 

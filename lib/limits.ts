@@ -1,4 +1,4 @@
-// Every size, depth and retry, with its reason. docs/guarantees.md lists those that users can meet.
+// The sizes, depths and retries that the protocol shares, each with its reason. docs/guarantees.md lists those that users can meet.
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -61,6 +61,8 @@ export const BUCKETS = 16;
 
 // The ledger
 
+/** Records in a batch: Lambda's own limit. */
+export const MAX_BATCH_SIZE = 10_000;
 /** Open work in one lane. With this many, a cursor still costs one write unit. */
 export const MAX_DEFERRED = 10;
 /** Events that are held decoded at once while a batch is planned. */

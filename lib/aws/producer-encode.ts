@@ -1,6 +1,8 @@
 // An event as bytes and a partition key.
 import { createHash, randomUUID } from 'node:crypto';
 import { ValueError } from '../errors.ts';
+import { isMissing } from '../pipeline/selectors.ts';
+import { jsonOf } from '../records/encode.ts';
 import { MAX_PARTITION_KEY_LENGTH } from './limits.ts';
 
 const MD5_HEX_LENGTH = 32;
@@ -13,26 +15,6 @@ export function stamped<Event>(event: Event, field: string): Event {
     throw new ValueError(`it is no JSON object, so it has no place for the ID "${field}"`);
   }
   return isMissing(own(plain, field)) ? ({ ...plain, [field]: randomUUID() } as Event) : event;
-}
-
-export function bytesOf(event: unknown): Uint8Array {
-  // A copy, because a reader may fill the same buffer again before this one is sent.
-  if (event instanceof Uint8Array) return Buffer.from(event);
-  const text = typeof event === 'string' ? event : jsonOf(event);
-  return Buffer.from(text);
-}
-
-/** `JSON.stringify`, but a bigint becomes a string, and a value that would silently vanish is an error. */
-export function jsonOf(value: unknown): string {
-  const text: string | undefined = JSON.stringify(value, (field, part: unknown) => {
-    if (typeof part === 'bigint') return String(part);
-    const lost = typeof part === 'number' ? !Number.isFinite(part) : part instanceof Map || part instanceof Set;
-    if (!lost) return part;
-    const what = typeof part === 'number' ? part : 'a Map or a Set';
-    throw new ValueError(`${field ? `the field ${JSON.stringify(field)}` : 'it'} is ${what}, which JSON cannot hold`);
-  });
-  if (text === undefined) throw new ValueError(`JSON cannot hold a value of type ${typeof value}`);
-  return text;
 }
 
 /** A field by its whole name, or else by a dotted path. */
@@ -57,8 +39,4 @@ export function partitionKeyOf(value: unknown): string | undefined {
 function own(value: unknown, field: string): unknown {
   const has = typeof value === 'object' && value !== null && Object.hasOwn(value, field);
   return has ? (value as Record<string, unknown>)[field] : undefined;
-}
-
-function isMissing(value: unknown): boolean {
-  return value === undefined || value === null || value === '';
 }

@@ -2,10 +2,11 @@ import { randomInt } from 'node:crypto';
 import type { KinesisClient } from '@aws-sdk/client-kinesis';
 import { UsageError, ValueError } from '../errors.ts';
 import { type Clock, systemClock } from '../ports/clock.ts';
+import { bytesOf } from '../records/encode.ts';
 import { isClosed, kinesisClient, listShards } from './kinesis.ts';
 import { MAX_HOT_KEYS, MAX_LARGE_RECORD_BYTES, MAX_RECORD_BYTES, SHARD_LIST_AGE } from './limits.ts';
 import { sizeOf } from './producer-batch.ts';
-import { bytesOf, fieldOf, partitionKeyOf, stamped } from './producer-encode.ts';
+import { fieldOf, partitionKeyOf, stamped } from './producer-encode.ts';
 import { type Sender, type SendProgress, sendAll } from './producer-send.ts';
 import { createRouter, type Router, type ShardRange } from './router.ts';
 

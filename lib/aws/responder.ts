@@ -5,9 +5,10 @@ import type { InquiryRequest as Request } from '../facts/inquiries.ts';
 import { LOOKUP_TIMEOUT } from '../limits.ts';
 import type { LookupKey } from '../pipeline/definition.ts';
 import { type Clock, systemClock } from '../ports/clock.ts';
+import { sendable } from '../ports/queue.ts';
 import { retry } from '../ports/retry.ts';
+import { jsonOf } from '../records/encode.ts';
 import { ANSWER_CONCURRENCY, LINGER, MAX_BATCH_BYTES, MAX_BATCH_MESSAGES } from './limits.ts';
-import { jsonOf } from './producer-encode.ts';
 import { sqsClient, sqsQueue } from './sqs.ts';
 
 /** A message on a lookup's request queue. */
@@ -109,9 +110,7 @@ function parseRequest<Key>(body: string): InquiryRequest<Key> {
 }
 
 function replyBody(id: string, answer: unknown): string {
-  // The only two characters that JSON leaves as they are and SQS refuses.
-  const escaped = jsonOf(answer ?? null).replace(/[\ufffe\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
-  const body = `{"id":${JSON.stringify(id)},"answer":${escaped}}`;
+  const body = sendable(jsonOf({ id, answer: answer ?? null }));
   if (Buffer.byteLength(body) > MAX_BATCH_BYTES) throw new ValueError('the answer is too big for an SQS message');
   return body;
 }

@@ -3,8 +3,9 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Duration, RemovalPolicy, Token } from 'aws-cdk-lib';
 import { UsageError } from '../errors.ts';
-import { SECOND, STALLED_AFTER } from '../limits.ts';
-import { MAX_BATCH_SIZE, MAX_BATCH_WINDOW } from './limits.ts';
+import { MAX_BATCH_SIZE, SECOND, STALLED_AFTER } from '../limits.ts';
+import { isObject } from '../pipeline/selectors.ts';
+import { MAX_BATCH_WINDOW } from './limits.ts';
 import { LAMBDA_OPTIONS, type TallyProps } from './props.ts';
 
 const PROPS = [
@@ -27,9 +28,6 @@ const REMOVAL_POLICIES = [RemovalPolicy.RETAIN, RemovalPolicy.DESTROY, RemovalPo
 function insist(condition: unknown, message: string): asserts condition {
   if (!condition) throw new UsageError(message);
 }
-
-const isObject = (value: unknown): value is object =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function checkKeys(name: string, value: unknown, known: readonly string[]): void {
   if (value === undefined) return;

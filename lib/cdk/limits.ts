@@ -5,7 +5,6 @@ import { DAY, MINUTE, SECOND } from '../limits.ts';
 export const MEMORY_MB = 512;
 /** Records in a batch, by default and at Lambda's most. A batch takes what is there, so a high limit adds no delay. */
 export const BATCH_SIZE = 1000;
-export const MAX_BATCH_SIZE = 10_000;
 /** Lambda's own limit. */
 export const MAX_BATCH_WINDOW = 5 * MINUTE;
 

@@ -2,6 +2,7 @@
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IStream } from 'aws-cdk-lib/aws-kinesis';
 import { UsageError } from '../errors.ts';
+import { mapValues } from '../pipeline/options.ts';
 import {
   allowReceive,
   allowSend,
@@ -21,9 +22,6 @@ import { feedIngest, feedReply, scheduleSweep } from './triggers.ts';
 
 const byName = <T>(names: string[], make: (name: string) => T) =>
   Object.fromEntries(names.map((name) => [name, make(name)]));
-
-const mapValues = <T, U>(record: Record<string, T>, change: (value: T) => U) =>
-  Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value)]));
 
 function streamsOf({ scope, pipeline: { sources }, props }: FunctionContext): Record<string, IStream> {
   const list = sources.join(', ');
@@ -50,7 +48,7 @@ function addInquiries(context: FunctionContext, table: ITable) {
   });
   allowTable(reply, table, TABLE_CALLS.reply);
   allowSend(reply, deadLetters);
-  feedReply(scope, reply, replies, props);
+  feedReply(scope, reply, replies);
   const urls = { requests: mapValues(requests, (queue) => queue.queueUrl), replyTo: replies.queueUrl };
   return { requests, replies, reply, urls };
 }

@@ -38,12 +38,12 @@ export function feedIngest(
   }
 }
 
-export function feedReply(scope: Construct, reply: lambda.Function, replies: IQueue, { paused }: TallyProps): void {
+/** It stays on in a pause, since replays go on and wait for their replies. */
+export function feedReply(scope: Construct, reply: lambda.Function, replies: IQueue): void {
   allowReceive(reply, replies, 'sqs:GetQueueAttributes');
   new lambda.EventSourceMapping(scope, 'ReplyMapping', {
     target: reply,
     eventSourceArn: replies.queueArn,
-    enabled: !paused,
   });
 }
 

@@ -2,10 +2,10 @@ import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-clo
 import { clientOptions } from '../aws/clients.ts';
 import { dynamoStore } from '../aws/dynamodb.ts';
 import { kinesisStream } from '../aws/kinesis.ts';
-import { sqsQueue } from '../aws/sqs.ts';
 import { stepFunctionsReplays } from '../aws/step-functions.ts';
 import type { TallyOutput } from '../cdk/contract.ts';
 import { FormatError, ShardtallyError, UsageError } from '../errors.ts';
+import { mapValues } from '../pipeline/options.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { Ports } from '../ports/ports.ts';
 import type { DeploymentFlags } from './flags.ts';
@@ -61,16 +61,12 @@ async function markedOutputs(stack: string): Promise<Marked[]> {
 
 /** The ledger's ports on a deployment, with the caller's own credentials. */
 export function portsOf(deployment: Deployment, report: Ports['report'] = () => {}): Ports {
-  const { table, streams, stateMachine, failures, requests, replies } = deployment;
-  const each = <Port>(addresses: Record<string, string>, open: (address: string) => Port) =>
-    Object.fromEntries(Object.entries(addresses).map(([name, address]) => [name, open(address)]));
+  const { table, streams, stateMachine } = deployment;
   return {
     store: dynamoStore(table),
     clock: systemClock,
-    streams: each(streams, kinesisStream),
+    streams: mapValues(streams, (arn) => kinesisStream(arn)),
     replays: stepFunctionsReplays(stateMachine),
-    failures: sqsQueue(failures),
-    inquiries: requests && replies ? { requests: each(requests, sqsQueue), replyTo: replies } : undefined,
     report,
   };
 }

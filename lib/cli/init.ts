@@ -6,7 +6,7 @@ import { ShardtallyError } from '../errors.ts';
 import { openEvents } from './files/events.ts';
 import { addFileFlags, type FileFlags } from './files/flags.ts';
 import { addExamples } from './flags.ts';
-import { printLine } from './output.ts';
+import { printJson, printLine } from './output.ts';
 import { appCode, metricsOf, pipelineCode, testCode } from './starter/code.ts';
 import {
   APP_COMMAND,
@@ -20,20 +20,25 @@ import { choose, sampleOf } from './starter/sample.ts';
 import type { Terminal } from './terminal.ts';
 import { shellWord } from './text.ts';
 
+interface InitFlags extends FileFlags {
+  json?: boolean;
+}
+
 export function define(command: Command, terminal: Terminal): void {
   command
     .description(
       'Looks at a sample, and writes a pipeline, a test and a CDK app in this folder. It overwrites nothing.',
     )
     .argument('<file>', 'CSV, TSV, JSON Lines or a JSON array, gzipped or not; - is standard input')
-    .action((file: string, flags: FileFlags) => init(terminal, file, flags));
+    .option('--json', 'print the files and the next commands as JSON')
+    .action((file: string, flags: InitFlags) => init(terminal, file, flags));
   addFileFlags(command);
   addExamples(command, 'init orders.csv');
 }
 
 const exists = (path: string) => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 
-async function init(terminal: Terminal, path: string, flags: FileFlags): Promise<void> {
+async function init(terminal: Terminal, path: string, { json, ...flags }: InitFlags): Promise<void> {
   const events = await sampleOf(await openEvents(terminal, path, flags));
   const choice = choose(events);
   const { name, stack } = namesFor(path);
@@ -68,9 +73,11 @@ async function init(terminal: Terminal, path: string, flags: FileFlags): Promise
     'Then in your AWS account:',
     `  npx cdk bootstrap${app}`,
     `  npx cdk deploy${app}`,
-    `  npx shardtally send ${file} --stack ${stack} --match pipeline.ts`,
+    `  npx shardtally send ${file} --stack ${stack}`,
     `  npx shardtally query ${shellWord(metrics[choice.sums.length > 0 ? 1 : 0]?.[0] ?? '')} --stack ${stack}`,
   ];
+  const commands = lines.filter((line) => line.startsWith('  ')).map((line) => line.trim());
+  if (json) return printJson(terminal, { files: names, kept, stack, commands });
   for (const line of lines) await printLine(terminal, line);
 }
 

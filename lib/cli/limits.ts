@@ -14,8 +14,6 @@ export const QUOTED_CHARACTERS = 60;
 export const LISTED_ROWS = 20;
 /** Characters of a bad row that `run` parks. The file still has the rest. */
 export const BAD_ROW_CHARACTERS = 64 * KB;
-/** Records in a batch: Lambda's own limit. */
-export const MAX_BATCH_SIZE = 10_000;
 
 /** Characters in one row of a file. No Kinesis record is larger. */
 export const MAX_ROW_CHARACTERS = 10 * MB;

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { DefinitionError, UsageError } from '../errors.ts';
-import { MAX_LANES } from '../limits.ts';
+import { MAX_BATCH_SIZE, MAX_LANES } from '../limits.ts';
 import { unknownField } from '../pipeline/compile.ts';
 import { fieldNames } from '../pipeline/field-names.ts';
 import { createLocalRun, type LocalRun } from '../testing/driver.ts';
@@ -9,7 +9,6 @@ import { createFeeder } from './feeder.ts';
 import { openEvents } from './files/events.ts';
 import { addFileFlags, type FileFlags } from './files/flags.ts';
 import { addExamples, repeated, wholeNumber } from './flags.ts';
-import { MAX_BATCH_SIZE } from './limits.ts';
 import { type LookupFile, readLookup } from './lookup-file.ts';
 import { printLine, printRows } from './output.ts';
 import { loadPipeline, type PipelineFile } from './pipeline-file.ts';

@@ -11,9 +11,14 @@ export function visible(text: string): string {
   return text.replace(CONTROLS, (character) => SHORT_ESCAPES[character] ?? escaped(character));
 }
 
+/** A row of a join can hold what JSON cannot. */
+function asJson(_: string, value: unknown): unknown {
+  return typeof value === 'bigint' ? String(value) : value instanceof Map || value instanceof Set ? [...value] : value;
+}
+
 /** JSON that is safe to show, and that parses to the same value. */
 export function visibleJson(value: unknown): string {
-  return JSON.stringify(value).replace(CONTROLS, escaped);
+  return JSON.stringify(value, asJson).replace(CONTROLS, escaped);
 }
 
 /** A user's value as a message quotes it. */

@@ -4,6 +4,7 @@ import type { LookupKey } from '../pipeline/definition.ts';
 import { shortHash } from '../pipeline/keys.ts';
 import type { Lookup } from '../pipeline/source.ts';
 import type { Ports } from '../ports/ports.ts';
+import { sendable } from '../ports/queue.ts';
 import { retry } from '../ports/retry.ts';
 import type { Key } from '../ports/store.ts';
 import type { Table } from '../ports/table.ts';
@@ -73,11 +74,7 @@ export function pinnedInquiries(table: Table, inquirer: Inquirer, lookup: Lookup
     const bodies = [...open].map(([name, key]) => {
       const id = requestId(batch, questionOf(name));
       const request: InquiryRequest = { id, pipeline, source, lookup: lookup.name, key, replyTo: inquiries.replyTo };
-      // SQS refuses these two, and JSON.stringify lets them through.
-      return JSON.stringify(request).replace(
-        /[\ufffe\uffff]/g,
-        (character) => `\\u${character.charCodeAt(0).toString(16)}`,
-      );
+      return sendable(JSON.stringify(request));
     });
     await retry(clock, () => queue.send(bodies));
   };

@@ -4,7 +4,7 @@ import type { Fetch, OnFinal } from './definition.ts';
 import { compileJoin, type Join } from './join.ts';
 import { shortHash } from './keys.ts';
 import { compileMetric, type Metric } from './metric.ts';
-import { checkOptions, durationOption, namedEntries, type Options } from './options.ts';
+import { checkOptions, durationOption, mapValues, namedEntries, type Options } from './options.ts';
 import { type FieldUse, isObject } from './selectors.ts';
 import { compileSource, SOURCE_OPTIONS, type Source } from './source.ts';
 
@@ -120,7 +120,7 @@ export function withLookups<Definition>(definition: Definition, standIns: Record
     );
   }
   const mapped = (entries: unknown, change: (value: Options, name: string) => Options) =>
-    entries && Object.fromEntries(Object.entries(entries).map(([name, value]) => [name, change(value, name)]));
+    entries && mapValues(entries as Record<string, Options>, change);
   const replaced = (source: Options) => ({
     ...source,
     lookups: mapped(source.lookups, (lookup, name) =>

@@ -4,6 +4,13 @@ import { isObject } from './selectors.ts';
 
 export type Options = Record<string, unknown>;
 
+export function mapValues<T, U>(
+  record: Readonly<Record<string, T>>,
+  change: (value: T, name: string) => U,
+): Record<string, U> {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value, name)]));
+}
+
 export function checkOptions(value: unknown, owner: string, known: readonly string[]): Options {
   if (!isObject(value)) throw new DefinitionError(`${owner} must be an object`);
   const unknown = Object.keys(value).find((option) => !known.includes(option));

@@ -1,6 +1,6 @@
 import { messageOf, UsageError } from '../errors.ts';
 import type { Instant } from '../ledger/read/reader.ts';
-import { MAX_LANES } from '../limits.ts';
+import { MAX_BATCH_SIZE, MAX_LANES } from '../limits.ts';
 import { compile, type Pipeline, withLookups } from '../pipeline/compile.ts';
 import type { Fetch, LookupAnswers } from '../pipeline/definition.ts';
 import { parseTime } from '../pipeline/time.ts';
@@ -25,8 +25,6 @@ export interface TestDriverOptions {
 }
 
 const OPTIONS = ['shards', 'batchSize', 'faults', 'seed', 'now', 'lookups', 'hooks', 'offline'];
-/** Lambda's own limit. */
-const LARGEST_BATCH = 10_000;
 
 function checkWhole(name: string, value: number, least: number, most: number): void {
   if (Number.isInteger(value) && value >= least && value <= most) return;
@@ -47,7 +45,7 @@ export function settingsOf(options: TestDriverOptions) {
     throw new UsageError(`the test driver has no option "${unknown}". Options: ${OPTIONS.join(', ')}.`);
   const { shards = 1, batchSize = 1000, faults = 0, seed = 1, now = Date.now(), offline = false } = options;
   checkWhole('shards', shards, 1, MAX_LANES);
-  checkWhole('batchSize', batchSize, 1, LARGEST_BATCH);
+  checkWhole('batchSize', batchSize, 1, MAX_BATCH_SIZE);
   checkWhole('seed', seed, Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
   if (!(faults >= 0 && faults <= 1))
     throw new UsageError(`"faults" must be a chance from 0 to 1, not ${String(faults)}`);

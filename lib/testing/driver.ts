@@ -17,6 +17,7 @@ import { parseDuration } from '../pipeline/duration.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { Ports } from '../ports/ports.ts';
 import { tableOf } from '../ports/table.ts';
+import { bytesOf } from '../records/encode.ts';
 import { pipelineOf, settingsOf, type TestDriverOptions } from './driver-options.ts';
 import { createFunctions } from './functions.ts';
 import { seededRandom } from './random.ts';
@@ -73,12 +74,6 @@ const LAMBDA_PAYLOAD_BYTES = 4.5 * MB;
 const BATCHES_PER_SWEEP = 200;
 /** Sweeps that may fail, as when `onFinal` throws, before the driver does. */
 const SWEEP_TRIES = 10;
-
-function bytesOf(event: unknown): Uint8Array {
-  if (event instanceof Uint8Array) return event;
-  if (typeof event === 'string') return Buffer.from(event);
-  return Buffer.from(JSON.stringify(event, (_, value) => (typeof value === 'bigint' ? String(value) : value)) ?? '');
-}
 
 export function createLocalRun<Definition extends object>(
   definition: Definition,

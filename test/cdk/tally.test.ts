@@ -228,7 +228,12 @@ describe('a Tally with every prop', () => {
   });
 
   it('switches every mapping off, and leaves the sweep watching', () => {
-    expect(properties(ofType('Lambda::EventSourceMapping')).map((each) => each.Enabled)).toEqual([false, false, false]);
+    const mappings = properties(ofType('Lambda::EventSourceMapping'));
+    expect(mappings.map((each) => `${each.StartingPosition ?? 'replies'} ${each.Enabled ?? true}`).sort()).toEqual([
+      'TRIM_HORIZON false',
+      'TRIM_HORIZON false',
+      'replies true',
+    ]);
     expect(properties(ofType('Events::Rule'))).toMatchObject([{ State: 'ENABLED' }]);
     const { Variables } = resourceOf(tally.functions.sweep).Properties.Environment;
     expect(JSON.parse(textOf(Variables.SHARDTALLY_SETTINGS)).paused).toBe(true);

@@ -83,3 +83,13 @@ test.each([
   expect(await init(files)).toEqual({ status, stdout: '', stderr: expect.stringContaining(message) });
   expect(readdirSync('.').sort()).toEqual(Object.keys(files).sort());
 });
+
+test('--json gives the files, the stack and the next commands', async () => {
+  const [result] = jsonLines((await init({ 'orders.csv': ORDERS }, '--date-order', 'dmy', '--json')).stdout);
+  expect(result.files.toSorted()).toEqual(
+    readdirSync('.')
+      .filter((name) => name !== 'orders.csv')
+      .sort(),
+  );
+  expect(result.commands).toContain(`npx shardtally send orders.csv --date-order dmy --stack ${result.stack}`);
+});

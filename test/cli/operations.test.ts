@@ -207,3 +207,16 @@ describe('verify', () => {
     expect(stdout).not.toContain('No fault');
   });
 });
+
+it('shows a parked pair whose rows hold what JSON cannot', async () => {
+  const world = createWorld({
+    decode: () => ({ big: 7n, tags: new Set(['a']) }),
+    joins: { same: { left: { key: 'big' }, right: { key: 'big' } } },
+    metrics: { pairs: { type: 'sum', from: 'same', of: 'left.tags' } },
+  });
+  await world.feed(['x']);
+  expect(jsonLines((await against(world, ['parked', '--json'])).stdout)).toMatchObject([
+    { event: { left: { big: '7', tags: ['a'] } } },
+  ]);
+  expect((await against(world, ['parked'])).stdout).toContain('"big":"7"');
+});

@@ -2,7 +2,7 @@ import type { Parked } from '../../ledger/operate/parked.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../limits.ts';
 import type { Window } from '../../pipeline/windows.ts';
 import type { DeploymentFlags } from '../flags.ts';
-import { shellWord } from '../text.ts';
+import { shellWord, visibleJson } from '../text.ts';
 
 const UNITS = [
   [DAY, 'd'],
@@ -36,7 +36,7 @@ export function clipped(text: string, characters: number): string {
 
 /** The event if it could be decoded, else the record that holds it. */
 export function eventText({ event, data, encoding }: Parked): string {
-  if (event !== undefined) return JSON.stringify(event);
+  if (event !== undefined) return visibleJson(event);
   return encoding === 'base64' ? `base64:${data}` : (data ?? '');
 }
 
