@@ -66,6 +66,9 @@ async function printQuery(terminal: Terminal, reader: Reader, metric: string, fl
   const [[first], all] = await peek<Row>(asStream(rows), () => true);
   const ofMetric = known.filter((each) => each.metric === metric && [undefined, each.series].includes(series));
   const shape = ofMetric.find(({ current }) => current) ?? ofMetric.at(-1) ?? { keyParts: 0, window: null };
+  if ('current' in shape && !shape.current && series === undefined) {
+    note(terminal, `The deployed pipeline no longer has ${quoted(metric)}. These rows are as it left them.`);
+  }
   const columns = resultColumns(shape, first?.final !== undefined, flags.csv ? 'value' : metric, flags.csv);
   await printRows(terminal, all, columns, flags);
   if (!first && !flags.json && !flags.csv) note(terminal, `No rows of ${quoted(metric)} match.`);

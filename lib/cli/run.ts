@@ -147,10 +147,11 @@ async function printResults(terminal: Terminal, run: LocalRun, { json }: RunFlag
   note(terminal, json ? JSON.stringify(summary) : inWords(summary));
 }
 
-function inWords({ events, counted, duplicates, parked, pairs, parkedPairs, batches, replays, writeUnits }: Summary) {
+function inWords(summary: Summary) {
+  const { events, counted, duplicates, parked, pairs, parkedPairs, batches, replays, faults, writeUnits } = summary;
   const parts = (...each: [number, string, string?][]) => each.map((words) => plural(...words)).join(', ');
   const fates = parts([counted, 'counted', 'counted'], [duplicates, 'duplicate'], [parked, 'parked', 'parked']);
   const joined = pairs + parkedPairs > 0 ? `; ${parts([pairs, 'pair'], [parkedPairs, 'parked pair'])}` : '';
   const work = parts([batches, 'batch', 'batches'], [replays, 'replay'], [writeUnits, 'write unit']);
-  return `${plural(events, 'event')}: ${fates}${joined}; ${work}.`;
+  return `${plural(events, 'event')}: ${fates}${joined}; ${faults > 0 ? `${plural(faults, 'fault')}, ` : ''}${work}.`;
 }

@@ -57,10 +57,15 @@ async function send(terminal: Terminal, argument: string, flags: SendFlags): Pro
   const { source, path } = feedOf(argument, Object.keys(deployment.streams), flags.source);
   const { match } = flags;
   const matched = match === undefined ? undefined : await keepingOutputClean(terminal, () => loadPipeline(match));
-  const file = await openEvents(terminal, path, flags, {
-    names: matched ? fieldNames(matched, source) : deployment.fields[source],
-    signal: terminal.interruption(),
-  });
+  const names = matched ? fieldNames(matched, source) : deployment.fields[source];
+  const file = await openEvents(terminal, path, flags, { names, signal: terminal.interruption() });
+  const lacking = names?.declared.filter((field) => file.columns && !file.columns.includes(field)) ?? [];
+  if (lacking.length > 0) {
+    note(
+      terminal,
+      `${file.name} has no column for the schema's ${lacking.join(', ')}. Events that fail it are parked.`,
+    );
+  }
   const producer = createProducer<Outgoing>({
     stream: deployment.streams[source] as string,
     partitionKey: flags.partitionKey === undefined ? undefined : (row) => row.key,
@@ -84,6 +89,7 @@ async function send(terminal: Terminal, argument: string, flags: SendFlags): Pro
   });
   if (reading.error instanceof UsageError && sent === 0) throw reading.error;
 
+  if (reading.finished && reading.rows === 0) note(terminal, `${file.name} holds no events.`);
   const refused = refusal?.failed ?? [];
   for (const { from, to, reason } of runsOf(refused)) note(terminal, `${placeOf(file, from, to)}: not sent: ${reason}`);
   // After an outage, the rows to go on from start where the failures became unbroken.

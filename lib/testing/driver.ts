@@ -98,8 +98,8 @@ export function createLocalRun<Definition extends object>(
   const ports: Ports = { store, clock, replays, report, streams: {} };
   const table = tableOf(ports);
   const waiting = new Map<string, Waiting[]>();
-  const faultRandom = seededRandom(seed + 1);
-  let functions = createFunctions(pipeline, ports, faults, faultRandom);
+  const chances = { chance: faults, random: seededRandom(seed + 1), met: 0 };
+  let functions = createFunctions(pipeline, ports, chances);
   let turn = 0;
   let batches = 0;
   let unsettled = true;
@@ -183,7 +183,7 @@ export function createLocalRun<Definition extends object>(
     },
     ports,
     reader,
-    summary: watchJournal(store),
+    summary: watchJournal(store, chances),
     async send(events, to = {}) {
       if (
         typeof events !== 'object' ||
@@ -214,7 +214,7 @@ export function createLocalRun<Definition extends object>(
       settled(async () => {
         pipeline = pipelineOf(next, options);
         makeStreams();
-        functions = createFunctions(pipeline, ports, faults, faultRandom);
+        functions = createFunctions(pipeline, ports, chances);
         await sweepWhole();
       }),
     redrive: () =>

@@ -19,10 +19,18 @@ const CALLS_PER_BATCH = 5;
 /** A replay that died more often than this would start to suspect its events, which chance must not cause. */
 const MOST_REPLAY_DEATHS = 3;
 
-export function createFunctions(pipeline: Pipeline, ports: Ports, faults: number, random: () => number): Functions {
+export interface Faults {
+  chance: number;
+  random: () => number;
+  /** Batches that have met one. */
+  met: number;
+}
+
+export function createFunctions(pipeline: Pipeline, ports: Ports, faults: Faults): Functions {
+  const { chance, random } = faults;
   let warm: { process: Process; ledger: Ledger } | undefined;
   const below = (count: number) => Math.floor(random() * count);
-  const death = (): Mishap => (random() < 0.5 ? 'dieBefore' : 'dieAfter');
+  const death = (): Mishap => (random() < 0.7 ? 'dieBefore' : 'dieAfter');
 
   /** One invocation. It rejects if the process died, and the next one starts cold. */
   async function invoke<T>(work: (ledger: Ledger) => Promise<T>, mishap?: Mishap): Promise<T> {
@@ -31,12 +39,13 @@ export function createFunctions(pipeline: Pipeline, ports: Ports, faults: number
       warm = { process, ledger: createLedger(pipeline, process.ports) };
     }
     const { process, ledger } = warm;
-    // Counted from the first write, and mostly early, where the lock and the commit are.
-    let calls = mishap ? Math.floor(random() ** 2 * CALLS_PER_BATCH) : -1;
-    let writing = false;
+    // Half of them strike at the commit, where it matters most. The others, at any call from the first write on.
+    const atCommit = random() < 0.5;
+    let calls = atCommit ? 0 : below(CALLS_PER_BATCH);
+    let begun = false;
     process.mishap = (method) => {
-      writing ||= method === 'put' || method === 'transact';
-      return writing && calls-- === 0 ? mishap : undefined;
+      begun ||= method === 'transact' || (method === 'put' && !atCommit);
+      return begun && calls-- === 0 ? mishap : undefined;
     };
     const result = await work(ledger);
     if (process.dead) throw new Error('the process was killed');
@@ -49,7 +58,8 @@ export function createFunctions(pipeline: Pipeline, ports: Ports, faults: number
       const call = (count = records.length, mishap?: Mishap) =>
         invoke((ledger) => ingest(ledger, { ...delivery, records: records.slice(0, count) }), mishap);
       const crash = (count?: number) => call(count, death()).catch(() => undefined);
-      const fault = random() < faults ? FAULTS[below(FAULTS.length)] : undefined;
+      const fault = random() < chance ? FAULTS[below(FAULTS.length)] : undefined;
+      if (fault) faults.met++;
       if (fault === 'crash') await crash();
       if (fault === 'secondDelivery') await call();
       if (fault === 'otherBounds') {
@@ -62,7 +72,7 @@ export function createFunctions(pipeline: Pipeline, ports: Ports, faults: number
     },
     replay(input) {
       const { failures, isolate } = input.state;
-      const doomed = !input.died && !isolate && failures < MOST_REPLAY_DEATHS && random() < faults;
+      const doomed = !input.died && !isolate && failures < MOST_REPLAY_DEATHS && random() < chance;
       return invoke((ledger) => replay(ledger, input), doomed ? death() : undefined);
     },
   };

@@ -7,12 +7,14 @@ import type { MemoryStore } from './store.ts';
 export interface Summary extends Counts {
   batches: number;
   replays: number;
+  /** Batches that met a fault. Only some kinds lead to a replay. */
+  faults: number;
   writeUnits: number;
   readUnits: number;
 }
 
 /** Adds up the journal as it is written, since a process that dies after its commit reports nothing. */
-export function watchJournal(store: MemoryStore): () => Summary {
+export function watchJournal(store: MemoryStore, faults: { met: number }): () => Summary {
   const sums = { counted: 0, duplicates: 0, parked: 0, pairs: 0, parkedPairs: 0, batches: 0, replays: 0 };
   const parcels = new Map<string, Counts>();
   store.onWrite = (item) => {
@@ -31,6 +33,6 @@ export function watchJournal(store: MemoryStore): () => Summary {
   };
   return () => {
     const { writeUnits, readUnits } = store.usage;
-    return { events: sums.counted + sums.duplicates + sums.parked, ...sums, writeUnits, readUnits };
+    return { events: sums.counted + sums.duplicates + sums.parked, ...sums, faults: faults.met, writeUnits, readUnits };
   };
 }

@@ -220,3 +220,15 @@ it('shows a parked pair whose rows hold what JSON cannot', async () => {
   ]);
   expect((await against(world, ['parked'])).stdout).toContain('"big":"7"');
 });
+
+it('says that the rows of a metric which the pipeline has dropped are frozen', async () => {
+  const world = createWorld();
+  await world.feed(numbered(1, 2));
+  expect((await against(world, ['query', 'events'])).stderr).toBe('');
+  world.deploy({ metrics: { other: { type: 'count' } } });
+  await world.sweep();
+  expect(await against(world, ['query', 'events'])).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('no longer has "events"'),
+  });
+});

@@ -51,7 +51,8 @@ test("a spreadsheet's rows get in, those that cannot are named, and query finds 
   expect(await cli(['query', 'slaes', '--csv'])).toEqual({
     status: 2,
     stdout: '',
-    stderr: 'shardtally: the pipeline has no metric "slaes". Metrics: sales.\n',
+    stderr:
+      'shardtally: the pipeline has no metric "slaes". Metrics: sales. A new one shows within a minute of its deploy.\n',
   });
 });
 
@@ -75,6 +76,10 @@ test('after Ctrl-C, --skip sends exactly the rest', async () => {
   ).toBe(0);
   await app.caughtUp();
   expect(await query('--prefix Peru')).toEqual(['06-01 Peru,tea 5']);
+});
+
+test('an input with no events gets a warning', async () => {
+  expect((await cli(['send', '-'], { input: '' })).stderr).toContain('holds no events');
 });
 
 test('a denied call names the rows that it kept out, and where to go on', async () => {

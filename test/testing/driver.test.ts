@@ -105,12 +105,12 @@ describe('selectors', () => {
     const { reasons } = await results({ time: 't', metrics: { m: { type: 'count', by: 'k' } } }, [
       '7',
       {},
-      { t: 0, k: {} },
+      { t: 0, k: { name: 1 } },
     ]);
     expect(reasons).toEqual([
       'the event is not a JSON object',
       'the event has no time',
-      expect.stringContaining('metric "m"'),
+      expect.stringMatching(/^metric "m".*one of its fields: name$/),
     ]);
   });
 
@@ -138,7 +138,13 @@ describe('the driver', () => {
     expect(rows).toEqual(
       ['0', '1', '2'].map((k) => ({ metric: 'n', key: [k], window: '2020-01-01T00:00:00.000Z', value: '200' })),
     );
-    expect(summary).toMatchObject({ events: 600, counted: 600, duplicates: 0, parked: 0 });
+    expect(summary).toMatchObject({
+      events: 600,
+      counted: 600,
+      duplicates: 0,
+      parked: 0,
+      faults: 3 * Math.ceil(200 / 7),
+    });
     expect(summary.replays).toBeGreaterThan(10);
     expect(await run()).toEqual([rows, summary]);
   });

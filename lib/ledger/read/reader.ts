@@ -86,7 +86,9 @@ function seriesNamed(stored: PipelineItem, metric: string, id: string | undefine
   const all = stored.series.filter((series) => series.metric === metric);
   if (all.length === 0) {
     const names = stored.series.filter(({ current }) => current).map((series) => series.metric);
-    throw new UsageError(`the pipeline has no metric ${JSON.stringify(metric)}. Metrics: ${names.join(', ')}.`);
+    throw new UsageError(
+      `the pipeline has no metric ${JSON.stringify(metric)}. Metrics: ${names.join(', ')}. A new one shows within a minute of its deploy.`,
+    );
   }
   const series =
     id === undefined ? (all.find(({ current }) => current) ?? all.at(-1)) : all.find((one) => one.id === id);
