@@ -9,7 +9,7 @@ import type { World } from './world.ts';
 /** The seeds that CI runs. */
 export const QUICK_RUNS = 400;
 const COMMON = QUICK_RUNS;
-const RARE = 20_000;
+const RARE = 40_000;
 
 /** Each path, and the number of runs from which it is a failure never to have reached it. */
 export const PATHS = {
