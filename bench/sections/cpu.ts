@@ -17,7 +17,7 @@ import { invoiceLines } from '../workloads.ts';
 const EVENTS = 100_000;
 const BATCH = 1000;
 /** The two take turns, and each is judged by its best round, which a busy machine disturbs least. */
-const ROUNDS = 9;
+const ROUNDS = 25;
 
 const PIPELINE = {
   name: 'sales',
