@@ -5,7 +5,7 @@ import { type Entry, entryKey, entryOf, TrimmedError } from '../journal.ts';
 import { loadCursor } from '../lanes.ts';
 import type { Ledger } from '../ledger.ts';
 import { loadManifest } from '../manifest.ts';
-import { contentOf, loadParcel, type ParcelContent } from '../parcel.ts';
+import { contentOf, loadParcel, type ParcelContent, WHOLE } from '../parcel.ts';
 import { type Input, positionsOf } from '../plan/pieces.ts';
 import { type PlanOptions, plan } from '../plan/plan.ts';
 import { inputOf } from '../replay/batch-input.ts';
@@ -29,7 +29,8 @@ function withoutParked(
     skipPiece(at) {
       const piece = pieces[at];
       const parked =
-        piece && ('pair' in piece ? pairs.has(pairName(piece.pair)) : records.get(piece.record.sequence)?.(-1, -1));
+        piece &&
+        ('pair' in piece ? pairs.has(pairName(piece.pair)) : records.get(piece.record.sequence)?.(WHOLE, WHOLE));
       return parked ? 'parked' : undefined;
     },
     skipEvent: (_, __, { piece, payload, index }) =>

@@ -11,7 +11,7 @@ import { loadCursors, notePossibleLoss, originOf, shardOf } from '../lanes.ts';
 import { type Services, servicesOf } from '../ledger.ts';
 import { parcelKey } from '../parcel.ts';
 import { decodePipelineItem, PIPELINE_KEY, type PipelineItem, pipelineWrite } from '../pipeline-item.ts';
-import { PATIENT, peek } from '../replay/shard-reader.ts';
+import { stillHas } from '../replay/shard-reader.ts';
 import { openManifests } from '../sweep/look.ts';
 import { readSnapshot, type SnapshotSeal } from './snapshot-file.ts';
 
@@ -77,9 +77,9 @@ async function unreachableCause(
   ];
   const [earliest] = needed.map(({ sequence }) => sequence).sort(compareSequences);
   if (earliest === undefined) return undefined;
-  const from = { at: earliest };
-  const found = await peek({ clock, stream, shard: shardOf(lane), limit: 1, patience: PATIENT }, from, from);
-  return 'sequence' in found && found.sequence === earliest ? undefined : 'the stream has been trimmed past the cut';
+  return (await stillHas(clock, stream, shardOf(lane), earliest))
+    ? undefined
+    : 'the stream has been trimmed past the cut';
 }
 
 /**

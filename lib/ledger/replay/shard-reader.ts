@@ -100,6 +100,13 @@ export async function peek(read: ShardRead, from: Position, wanted: Position): P
   return done ? value : (value[0] as StreamRecord);
 }
 
+/** Whether Kinesis still has this very record. */
+export async function stillHas(clock: Clock, stream: Stream, shard: string, sequence: string): Promise<boolean> {
+  const from = { at: sequence };
+  const found = await peek({ clock, stream, shard, limit: 1, patience: PATIENT }, from, from);
+  return 'sequence' in found && compareSequences(found.sequence, sequence) === 0;
+}
+
 /** What Kinesis still has of a manifest's range, and never a record beyond it. */
 export async function readRange(
   clock: Clock,

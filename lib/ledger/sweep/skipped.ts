@@ -9,7 +9,7 @@ import { ingest } from '../ingest.ts';
 import { adoptEpoch, laneOf, loadCursor, notePossibleLoss, openLane } from '../lanes.ts';
 import { describe, type Ledger } from '../ledger.ts';
 import { loadManifest, type RangeManifest } from '../manifest.ts';
-import { PATIENT, peek } from '../replay/shard-reader.ts';
+import { stillHas } from '../replay/shard-reader.ts';
 
 // Lambda's on-failure messages name records that it skipped. One is only a hint of where to look:
 // what gets counted is decided by the manifests and by what the stream holds.
@@ -88,13 +88,8 @@ async function followHint(ledger: Ledger, source: string, { shard, start, end }:
     compareSequences(first.sequence, start) <= 0 &&
     compareSequences(last.sequence, start) >= 0;
   // Between two parts, only a stream that still has the range's start can vouch that nothing is missing.
-  const isKept = async () => {
-    const from = { at: start };
-    const found = await peek({ clock, stream, shard, limit: 1, patience: PATIENT }, from, from);
-    return !('at' in found) && compareSequences(found.sequence, start) === 0;
-  };
   const part = covered.find(holds);
-  if (!part || (compareSequences(part.last.sequence, end) < 0 && !(await isKept()))) {
+  if (!part || (compareSequences(part.last.sequence, end) < 0 && !(await stillHas(clock, stream, shard, start)))) {
     await notePossibleLoss(
       table,
       ledger.report,
