@@ -56,7 +56,7 @@ export async function switchOnce(site: Site, { version }: Code, accepted = NOTHI
     throw new UnavailableError('ingest has another description');
   };
   const isDone = 'value' in (await invoke(process, () => switchTo(table, description, { accepted, confirm })));
-  site.failedSwitches = isDone ? 0 : (site.failedSwitches ?? 0) + 1;
+  site.failedTries = isDone ? 0 : (site.failedTries ?? 0) + 1;
   if (!isDone && site.book.pipeline.next) world.reached.add('a switch died half way');
   return isDone;
 }

@@ -96,6 +96,7 @@ export async function cloneSite(
   if (prepare) await prepare(site, snapshot);
   for (let tries = 1; ; tries++) {
     const outcome = await command(site, 'restore', (ports) => restore(ports, () => snapshot));
+    site.failedTries = 'value' in outcome ? 0 : tries;
     if ('value' in outcome) {
       if (tries > 1) world.reached.add('a restore was run again');
       if (outcome.value.unreachable.length > 0) world.reached.add('a restore found the stream too short');

@@ -73,6 +73,8 @@ export interface Process {
 /** Far more than any run that ends has made. */
 const MOST_CALLS = 100_000;
 
+const MOST_FAULTY_TRIES = 20;
+
 /** By name, since each release has its own classes. */
 const UNAVAILABLE = ['UnavailableError', 'CutLostError'];
 
@@ -154,9 +156,10 @@ export async function sleep(process: Process, ms: number): Promise<void> {
   if (process.dead) await forever();
 }
 
-function faultAt({ role, site: { world, failedSwitches = 0 } }: Process, writes: boolean): Fault | undefined {
-  // A round waits for its deploys, and under the most faults only one switch in thousands would end.
-  if (role === 'deploy' && failedSwitches >= 50) return undefined;
+function faultAt({ role, site: { world, failedTries = 0 } }: Process, writes: boolean): Fault | undefined {
+  // These are tried until they end, and each try makes all of its calls anew. Under the most faults only one switch
+  // in thousands would end, and no restore of a thousand items, so the tries would use up the run's calls.
+  if ((role === 'deploy' || role === 'restore') && failedTries >= MOST_FAULTY_TRIES) return undefined;
   const { faults, faultRate } = world.scenario;
   const strikes = world.stormy && faults.length > 0 && world.dice.chance(faultRate * (writes ? 3 : 1));
   return strikes ? world.dice.pick(faults) : undefined;

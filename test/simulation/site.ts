@@ -36,8 +36,8 @@ export interface Site {
   upgraded: boolean;
   isDeployed?: boolean;
   rolling?: Promise<void>;
-  /** Switches in a row that have not got to their end. */
-  failedSwitches?: number;
+  /** Switches or restores in a row that have not got to their end. */
+  failedTries?: number;
   startAt: number | undefined;
   folds: MemoryFolds;
   /** In place of those that are drawn: the fold's sizes, and how long its executions take to start. */
