@@ -1,4 +1,4 @@
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
@@ -8,12 +8,9 @@ import { NodejsFunction } from 'aws-cdk-lib/aws-lambda-nodejs';
 import type { Construct } from 'constructs';
 import { Tally } from 'shardtally/cdk';
 
-// An example should leave nothing behind. Real invoices need RemovalPolicy.RETAIN.
-const removalPolicy = RemovalPolicy.DESTROY;
-
 export function addBilling(scope: Construct, entry = 'examples/billing/pipeline.ts') {
   const partitionKey = { name: 'customer', type: AttributeType.STRING };
-  const byCustomer = { partitionKey, billingMode: BillingMode.PAY_PER_REQUEST, removalPolicy };
+  const byCustomer = { partitionKey, billingMode: BillingMode.PAY_PER_REQUEST };
   const accounts = new Table(scope, 'Accounts', byCustomer);
   const sortKey = { name: 'entry', type: AttributeType.STRING };
   const documents = new Table(scope, 'Documents', { ...byCustomer, sortKey });
@@ -21,10 +18,9 @@ export function addBilling(scope: Construct, entry = 'examples/billing/pipeline.
 
   const tally = new Tally(scope, 'Billing', {
     entry,
-    stream: new Stream(scope, 'Usage', { shardCount: 2, retentionPeriod: Duration.days(7), removalPolicy }),
+    stream: new Stream(scope, 'Usage', { shardCount: 2, retentionPeriod: Duration.days(7) }),
     archive: true,
     environment,
-    removalPolicy,
   });
   accounts.grant(tally, 'dynamodb:BatchGetItem');
   documents.grant(tally, 'dynamodb:PutItem');

@@ -7,15 +7,12 @@ import { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { Tally } from 'shardtally/cdk';
 
-// An example should leave nothing behind. Real usage needs RemovalPolicy.RETAIN.
-const removalPolicy = RemovalPolicy.DESTROY;
-
 export function addRule(scope: Construct) {
-  const tally = new Tally(scope, 'Usage', { entry: 'examples/eventbridge/pipeline.ts', removalPolicy });
+  const tally = new Tally(scope, 'Usage', { entry: 'examples/eventbridge/pipeline.ts' });
   const undelivered = new Queue(scope, 'Undelivered', {
     retentionPeriod: Duration.days(14),
     enforceSSL: true,
-    removalPolicy,
+    removalPolicy: RemovalPolicy.RETAIN,
   });
   const rule = new Rule(scope, 'ToStream', {
     eventPattern: { source: ['com.example.api'], detailType: ['TokensUsed'] },

@@ -8,12 +8,9 @@ import { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { Tally } from 'shardtally/cdk';
 
-// An example should leave nothing behind. Real usage needs RemovalPolicy.RETAIN.
-const removalPolicy = RemovalPolicy.DESTROY;
-
 export function addQueue(scope: Construct) {
-  const tally = new Tally(scope, 'Usage', { entry: 'examples/sqs/pipeline.ts', removalPolicy });
-  const kept = { retentionPeriod: Duration.days(14), enforceSSL: true, removalPolicy };
+  const tally = new Tally(scope, 'Usage', { entry: 'examples/sqs/pipeline.ts' });
+  const kept = { retentionPeriod: Duration.days(14), enforceSSL: true, removalPolicy: RemovalPolicy.RETAIN };
   const undelivered = new Queue(scope, 'Undelivered', kept);
   const queue = new Queue(scope, 'Events', {
     ...kept,

@@ -1,4 +1,4 @@
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import { TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
 import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { ParamsAndSecretsLayerVersion, ParamsAndSecretsVersions } from 'aws-cdk-lib/aws-lambda';
@@ -7,17 +7,10 @@ import { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { Tally } from 'shardtally/cdk';
 
-// An example should leave nothing behind. Real records need RemovalPolicy.RETAIN.
-const removalPolicy = RemovalPolicy.DESTROY;
-
 export function addStripe(scope: Construct, { url = 'https://api.stripe.com', httpPort = 2773 } = {}) {
   const secret = Secret.fromSecretNameV2(scope, 'Key', 'stripe-key');
   const partitionKey = { name: 'id', type: AttributeType.STRING };
-  const amounts = new Table(scope, 'Amounts', {
-    partitionKey,
-    billingMode: BillingMode.PAY_PER_REQUEST,
-    removalPolicy,
-  });
+  const amounts = new Table(scope, 'Amounts', { partitionKey, billingMode: BillingMode.PAY_PER_REQUEST });
   const reviews = new Queue(scope, 'Reviews', { retentionPeriod: Duration.days(14), enforceSSL: true });
   const alarm = { threshold: 1, evaluationPeriods: 1, treatMissingData: TreatMissingData.IGNORE };
   reviews.metricApproximateNumberOfMessagesVisible().createAlarm(scope, 'ToReview', alarm);
@@ -34,7 +27,6 @@ export function addStripe(scope: Construct, { url = 'https://api.stripe.com', ht
       AMOUNTS: amounts.tableName,
       REVIEWS: reviews.queueUrl,
     },
-    removalPolicy,
   });
   secret.grantRead(tally);
   amounts.grant(tally, 'dynamodb:UpdateItem');

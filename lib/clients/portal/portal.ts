@@ -68,9 +68,10 @@ export function portalHandler({ name, origins, ports: { store, clock }, key, onF
       if (!value)
         throw new Refusal('unauthorized', 'give a token that has not expired, as "Authorization: Bearer TOKEN"');
       if (!spend(value, 0)) throw new Refusal('too_many_requests', 'too much has been read lately. Try again soon.');
-      const [used, began] = [{ units: 0 }, clock.now()];
+      const began = clock.now();
+      const used = { units: 0, time: () => clock.now() - began };
       await answer({ ...readsOver({ store: shownTable(store, shown, used), clock }), value });
-      spend(value, Math.max(used.units, (clock.now() - began) / PORTAL_TIME_PER_UNIT));
+      spend(value, Math.max(used.units, used.time() / PORTAL_TIME_PER_UNIT));
     },
   });
   const allowed = { allowMethods: ['GET'], allowHeaders: ['Authorization'], exposeHeaders: ['Retry-After'] };

@@ -1,7 +1,7 @@
 // The table as the portal's readers see it. It has only the series that may be shown, so no option, cursor or error can reach another.
 
 import { UsageError } from '../../define/errors.ts';
-import { PORTAL_REQUEST_UNITS } from '../../define/limits/api.ts';
+import { PORTAL_REQUEST_TIME, PORTAL_REQUEST_UNITS } from '../../define/limits/api.ts';
 import { KB } from '../../define/limits/units.ts';
 import type { PipelineItem } from '../../engine/log/pipeline-item.ts';
 import { isPipelineItem } from '../../engine/log/pipeline-item.ts';
@@ -29,10 +29,10 @@ function shownItem({ field, metrics }: Shown, item: Item): Item {
   return { ...item, body: JSON.stringify({ ...stored, series: series.map(withoutCauses) }) };
 }
 
-/** For one request. `used.units` grows by what it reads, and past the limit it refuses to read on. */
-export function shownTable(store: Store, shown: Shown, used: { units: number }): Store {
+/** For one request. `used.units` grows by what it reads, and past either limit it refuses to read on. */
+export function shownTable(store: Store, shown: Shown, used: { units: number; time(): number }): Store {
   const read = async <Answer extends { items: Item[] }>(calls: number, call: () => Promise<Answer>) => {
-    if (used.units >= PORTAL_REQUEST_UNITS)
+    if (used.units >= PORTAL_REQUEST_UNITS || used.time() >= PORTAL_REQUEST_TIME)
       throw new UsageError(
         'that is more than one request may read. Ask for fewer keys, a shorter range, or whole days in UTC.',
       );

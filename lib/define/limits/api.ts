@@ -33,6 +33,8 @@ export const LEAST_SECRET_LENGTH = 32;
 export const SECRET_KEPT = 5 * MINUTE;
 export const PORTAL_CONCURRENCY = 5;
 export const PORTAL_TIMEOUT = 20 * SECOND;
+/** A request reads no more after this. One that timed out would not be charged, and its restart would reset the allowances. */
+export const PORTAL_REQUEST_TIME = 15 * SECOND;
 /** Read units. A month of quarter-hours by the local day takes about 3,000. */
 export const PORTAL_REQUEST_UNITS = 4000;
 /** What one instance of the function lets a customer, and all customers, save up and gain each second. */

@@ -29,7 +29,7 @@ export function parseDuration(text: unknown): number {
 const MOST_MONTHS = 120;
 
 /**
- * A duration after which something is deleted, where `'12m'` may have been meant as a year. `isUsual` says whether so
+ * A duration after which something is deleted or ends, where `'12m'` may have been meant as a year. `isUsual` says whether so
  * many minutes make sense in its place.
  */
 export function parseLifetime(text: unknown, isUsual: (minutes: number) => boolean = isRound): number {

@@ -4,7 +4,7 @@ import { DefinitionError } from '../errors.ts';
 import { shortHash } from '../keys.ts';
 import { MAX_KEY_PARTS } from '../limits/events.ts';
 import { DAY, MINUTE } from '../limits/units.ts';
-import { isRound, parseDuration, parseLifetime } from './duration.ts';
+import { isRound, parseLifetime } from './duration.ts';
 import { checkOptions, type Options, parsedOption, wholeOption } from './options.ts';
 import type { LevelShape } from './points.ts';
 import type { FieldPaths } from './selectors.ts';
@@ -103,7 +103,7 @@ function levelOf(options: Options, owner: string): LevelShape {
   const entityParts = pathsOf(options.entity).length;
   if (pathsOf(options.by).length + entityParts > MAX_KEY_PARTS)
     throw refuse(`whose "by" and "entity" may have ${MAX_KEY_PARTS} parts between them`);
-  const hold = parsedOption(options, 'hold', owner, parseDuration) ?? null;
+  const hold = parsedOption(options, 'hold', owner, parseLifetime) ?? null;
   if (hold === 0) throw new DefinitionError(`${owner}: "hold" must be above zero`);
   return { changes: has('change'), entityParts, hold };
 }

@@ -227,6 +227,22 @@ describe('a customer', () => {
     endless = false;
     expect((await greedy('/total', all)).body.rows).toMatchObject([{ value: '14' }]);
   });
+
+  test('is stopped before the function would time out, and so is charged for slow reads', async () => {
+    const { store } = await worldWith(events);
+    const query = async () => {
+      portal.clock.ahead += 200;
+      return { items: [], last: '!' };
+    };
+    const portal = portalOf({ store: { get: (key) => store.get(key), query } }, SHOWN);
+    const slow = await portal.as('a');
+    const answers = [];
+    for (const _ of Array(4)) {
+      const before = portal.clock.ahead;
+      answers.push([(await slow('/total', { metric: 'used' })).status, portal.clock.ahead - before < 20_000]);
+    }
+    expect(answers).toEqual([400, 400, 400, 429].map((status) => [status, true]));
+  });
 });
 
 test('all customers together have an allowance too', () => {

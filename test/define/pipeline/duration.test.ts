@@ -22,6 +22,7 @@ test.each(['', '15', '-1s', '1M', '1w', '1h30m', '1 hour', '0.5ms', '99999d', 60
 
 const metrics = { m: { type: 'count' } };
 const kept = (retain, window) => ({ metrics: { m: { type: 'count', window, retain } } });
+const held = (hold) => ({ time: 't', metrics: { m: { type: 'level', of: 'n', hold } } });
 const ids = (idWithin) => ({ id: 'id', idWithin, metrics });
 const joined = (within) => ({ joins: { j: { left: { key: 'k' }, right: { key: 'k' }, within } }, metrics });
 
@@ -33,6 +34,7 @@ test.each([
   [kept('24m', '5m'), "'730d'"],
   [ids('3m'), "'92d'"],
   [joined('6m'), "'183d'"],
+  [held('1m'), "'31d'"],
 ])('minutes that were meant as months are refused: %j', (definition, days) => {
   expect(() => compile(definition)).toThrow(days);
 });
@@ -47,6 +49,7 @@ test.each([
   ids('10m'),
   joined('2m'),
   joined('30m'),
+  held('5m'),
 ])('minutes that make sense are taken: %j', (definition) => {
   expect(() => compile(definition)).not.toThrow();
 });

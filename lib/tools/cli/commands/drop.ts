@@ -15,9 +15,7 @@ import { showJobs } from '../job-progress.ts';
 
 export function define(command: Command, terminal: Terminal): void {
   addRemovalFlags(command)
-    .description(
-      'Deletes the rows of a series that the pipeline no longer has. That series can never be deployed again.',
-    )
+    .description('Deletes the rows of a series that the pipeline no longer has. They cannot be brought back.')
     .argument('<series>', 'its ID, as status lists it; put -- before one that starts with a dash')
     .action(async (id: string, flags: RemovalFlags) => {
       const deployment = await findDeployment(flags);
