@@ -6,7 +6,7 @@ import { isReadable, recount, sale, totalsOf } from './sales.ts';
 
 export const ENTRY = 'test/e2e/upgrade/pipeline.ts';
 export const NOT_MIGRATED = /earlier shardtally. Deploy this version first/;
-export const IMPORTING = /are being upgraded/;
+const IMPORTING = /are being upgraded/;
 
 export async function scan(TableName: string) {
   const items = [];

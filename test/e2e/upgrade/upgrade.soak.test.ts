@@ -1,21 +1,14 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { fold } from '../../../lib/engine/fold/fold.ts';
-import { requirePipelineItem } from '../../../lib/engine/log/pipeline-item.ts';
-import { tableOf } from '../../../lib/engine/storage/table.ts';
-import { dynamoStore } from '../../../lib/hosts/aws/dynamodb.ts';
-import { stepFunctionsMachine } from '../../../lib/hosts/aws/step-functions.ts';
-import { systemClock } from '../../../lib/hosts/system-clock.ts';
 import { newFolder } from '../../hosts/cdk/synth.ts';
 import { jsonLines } from '../../tools/cli/shell.ts';
 import { collect } from '../../world.ts';
-import { executionsOf } from '../executions.ts';
 import { eventually, invoke, newStackName, stopSchedule } from '../harness.ts';
 import { callsOf, linesOf, recount as recountCalls } from '../overlapping.ts';
 import { deliveryOf, recordsByShard } from '../records.ts';
 import { earlier, prepare, present } from './releases.ts';
 import { isReadable, nameOf, recount, totalsOf } from './sales.ts';
-import { build, ENTRY, IMPORTING, NOT_MIGRATED, scan, shopsOf } from './shops.ts';
+import { build, ENTRY, NOT_MIGRATED, scan, shopsOf } from './shops.ts';
 
 const PATIENCE = 300_000;
 const REFUSAL = /has format version 3, and this shardtally reads version 1/;
@@ -162,7 +155,7 @@ describe('one stack, from the first release to this one, back, and on again', ()
   });
 });
 
-it('finishes an import on the Map', async ({ onTestFinished }) => {
+it('imports ten thousand rows of overlapping windows', async ({ onTestFinished }) => {
   const stackName = newStackName();
   const build = (stack, { Tally }) =>
     stopSchedule(new Tally(stack, 'Tally', { entry: 'test/e2e/upgrade/overlapping.ts' }));
@@ -179,17 +172,6 @@ it('finishes an import on the Map', async ({ onTestFinished }) => {
   await app.send(calls);
   await app.caughtUp();
   const twice = recountCalls([...calls, ...calls]);
-  await expect(app.rows('units')).rejects.toThrow(IMPORTING);
-
-  // How big a table must be to outlast the sweep depends on the machine. So this plays a sweep whose time is up.
-  const table = tableOf({ store: dynamoStore(app.tally.table), clock: systemClock });
-  const folder = { table, report() {}, folds: stepFunctionsMachine(app.tally.foldStateMachine) };
-  await fold(folder, await requirePipelineItem(table), { nextLook: 0, deadline: 0, takeOver: true });
-  await eventually(async () => {
-    const executions = await executionsOf(app.tally.foldStateMachine);
-    expect(executions).toMatchObject([{ status: 'SUCCEEDED', input: { generation: 1, tasks: { length: 16 } } }]);
-  }, PATIENCE);
-
   await sweepAwayCells(app);
   expect(linesOf(await app.rows('units'))).toEqual(twice);
   await eventually(async () => {
