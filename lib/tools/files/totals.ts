@@ -3,8 +3,9 @@ import { UsageError } from '../../define/errors.ts';
 import { MAX_TOTAL_FIELDS } from '../../define/limits/cli.ts';
 import { plural, quoted } from '../terminal/text.ts';
 import type { FileFlags } from './flags.ts';
-import { isNull, LONGEST_PLACEHOLDER } from './nulls.ts';
-import { type DecimalMark, numberShape, roughly, unadorned } from './numbers.ts';
+import { headsFinder } from './group-heads.ts';
+import { numberShape, roughly, unadorned } from './numbers.ts';
+import { between, isGap, MARKS, type SumOf, type Sums, shareOf, sumAt } from './row-sums.ts';
 import type { Row } from './rows.ts';
 import type { Survey } from './survey.ts';
 
@@ -21,17 +22,10 @@ const LABEL = new RegExp(
 const ONLY_WORD = new RegExp(`^(?:${WORD}|total général):?$`, 'i');
 /** No key is named so. */
 const SURE = /\b(?:grand|sub|sous)[ -]?total|zwischensumme|gesamt(?:summe|ergebnis)/i;
-/** A spreadsheet adds up its values before it rounds them for show. */
-const ROUNDING = 0.001;
-const MARKS = ['point', 'comma'] as const;
-
 /** The ordinary rows above some place: their number, and each column's sums. */
-interface Above {
+interface Above extends Sums {
   rows: number;
-  sums: Survey['sums'][];
 }
-
-type SumOf = (column: number, mark: DecimalMark, own: number) => number;
 
 const isNumber = (field: string) => numberShape(unadorned(field).number) !== undefined;
 
@@ -39,25 +33,6 @@ const isNumber = (field: string) => numberShape(unadorned(field).number) !== und
 function labelOf({ written, fields }: Row): string | undefined {
   if (HAS_WORD.test(written)) return fields.find((field) => LABEL.test(field));
   return fields[0] === '' && fields.every((field) => field === '' || isNumber(field)) ? '' : undefined;
-}
-
-/** SQL's ROLLUP writes NULL where a spreadsheet leaves a cell empty. */
-const isGap = (field = '') => field === '' || (field.length <= LONGEST_PLACEHOLDER && isNull(field));
-
-const sumAt = ({ sums }: Pick<Above, 'sums'>, column: number, mark: DecimalMark) => sums[column]?.[mark] ?? 0;
-const between =
-  (from: Above, to: Pick<Above, 'sums'>): SumOf =>
-  (column, mark) =>
-    sumAt(to, column, mark) - sumAt(from, column, mark);
-
-/** The share of a row's numbers that are those sums. NaN if it has none but zeros. */
-function shareOf({ fields }: Row, sumOf: SumOf): number {
-  const fits = fields.flatMap((field, column) => {
-    const readings = MARKS.map((mark) => [mark, roughly(field, mark)] as const).filter(([, own]) => own !== 0);
-    const isNear = readings.some(([mark, own]) => Math.abs(sumOf(column, mark, own) - own) < Math.abs(own) * ROUNDING);
-    return readings.length > 0 ? [isNear] : [];
-  });
-  return fits.filter(Boolean).length / fits.length;
 }
 
 /** It is shown each row before `surveys` are. `name` is the file's. */
@@ -77,6 +52,9 @@ export function totalsFinder(name: string, surveys: Survey[]) {
   const hasGap = ({ fields }: Row) => solid.some((column) => isGap(fields[column]));
   const ofOthers: SumOf = (column, mark, own) =>
     (surveys[column]?.sums[mark] ?? 0) + sumAt({ sums: aside }, column, mark) - own;
+
+  const sumsOfAll = (column: number) => ({ point: ofOthers(column, 'point', 0), comma: ofOthers(column, 'comma', 0) });
+  const grouped = headsFinder(() => ({ sums: [...surveys.keys()].map(sumsOfAll) }), most);
 
   /** Whether a row with a gap adds up the rows since an earlier total. If it does not, its gaps are ordinary. */
   function endsGroup(row: Row): boolean {
@@ -135,6 +113,7 @@ export function totalsFinder(name: string, surveys: Survey[]) {
     passes(row: Row): boolean {
       const label = labelOf(row);
       if (!label) {
+        grouped.see(row);
         top ??= row;
         bottom = row;
         if (!(hasGap(row) && endsGroup(row)) && label === undefined) return ++rows > 0;
@@ -164,7 +143,8 @@ export function totalsFinder(name: string, surveys: Survey[]) {
       const isVoted = (label?: string) => (votes.get(label) ?? 0) > 0;
       const { groups, ends } = unlabelled();
       const labelled = found.filter(({ label }) => isVoted(label));
-      const totals = [...new Set([...labelled.map(({ row }) => row), ...groups, ...ends])];
+      const { heads = [], column } = grouped.settle() ?? {};
+      const totals = [...new Set([...labelled.map(({ row }) => row), ...groups, ...heads, ...ends])];
       const [first] = totals.sort((a, b) => a.line - b.line);
       const kept = found.find(({ label }) => label && !isVoted(label));
       if (kept?.label && !(first && flag))
@@ -186,6 +166,7 @@ export function totalsFinder(name: string, surveys: Survey[]) {
       return (row: Row): 'total' | 'doubtful' | undefined => {
         const label = labelOf(row);
         if (label) return isVoted(label) || SURE.test(label) ? 'total' : flag && 'doubtful';
+        if (column !== undefined && isGap(row.fields[column])) return 'total';
         return isVoted(label) || row.line === ends[0]?.line || (groups.length > 0 && hasGap(row)) ? 'total' : undefined;
       };
     },

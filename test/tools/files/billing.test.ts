@@ -114,6 +114,9 @@ describe('rows of totals', () => {
     ['x,a,1/y,b,5/,,6', 4, [2, 3]],
     ['x,a,1/x,b,5/x,,6/y,a,2/y,,2/z,a,3/z,b,4/z,,7/,,15', 4, [2, 3, 5, 7, 8]],
     ['x,a,1/x,b,5/x,NULL,6/y,a,2/y,b,-2/y,NULL,0/NULL,NULL,6', 4, [2, 3, 5, 6]],
+    ['x,,6/x,a,1/x,b,5/y,,2/y,a,2', 2, [3, 4, 6]],
+    ['x,NULL,6/x,a,1/x,b,5/y,NULL,0/y,a,2/y,b,-2/z,NULL,6/z,a,6', 2, [3, 4, 6, 7, 9]],
+    [',,9/x,,6/x,a,1/x,b,5/y,,3/y,a,3', 2, [4, 5, 7]],
     ['x,USD,1/,USD,2/y,USD,9/,USD,12', 5, [2, 3, 4]],
     ['x,a,10/y,b,20/,,30/VAT,b,6', 4, [2, 3, 5]],
     [',USD,8/x,USD,3/y,USD,5', 2, [3, 4]],
@@ -132,6 +135,8 @@ describe('rows of totals', () => {
     ['x,a,1/Total Wine,a,30/,,4/y,b,2/Total,all,37', [2, 3, 4, 5]],
     ['x,a,1.5/y,b,2/Total,c,7', [2, 3, 4]],
     ['x,a,1/y,b,2/z,,3/x,a,9/y,b,4', [2, 3, 4, 5, 6]],
+    ['x,,3/x,a,1/x,b,2/y,,7/y,a,5/y,b,9', [2, 3, 4, 5, 6, 7]],
+    ['x,,1/x,a,1/y,,1/y,a,1/z,a,5/z,,5/z,b,8', [2, 3, 4, 5, 6, 7, 8]],
     ['x,a,1/x,a,1/Total Wine,a,2/y,b,4/Total Wine,a,9/Total Wine,b,3', [2, 3, 4, 5, 6, 7]],
     ['x,a,1/y,b,2/x,requests_total,3/TotalEnergies,a,6', [2, 3, 4, 5]],
   ])('need no flag in %s', async (rows, events) => expect(await linesOf(rows)).toEqual(events));
