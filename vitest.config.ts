@@ -31,7 +31,7 @@ const alone = ['test', 'examples']
 
 const SOAKS_ON_LOCALSTACK = ['drill', 'fold', 'history', 'deploys/refusals']
   .map((name) => `test/e2e/${name}.soak.test.ts`)
-  .concat('examples/eventbridge/eventbridge.soak.test.ts');
+  .concat('test/examples/eventbridge.soak.test.ts');
 
 const PROJECTS: Record<string, object[]> = {
   test: [

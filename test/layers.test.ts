@@ -128,6 +128,13 @@ describe('the folders of lib/', () => {
   });
 });
 
+it('has examples that work when they are copied out of the package, but for the demo', () => {
+  const names = readdirSync(join(ROOT, 'examples'), { recursive: true }).filter((name) =>
+    /^(?!demo).*\.ts$/.test(name),
+  );
+  expect(names.filter((name) => readFileSync(join(ROOT, 'examples', name), 'utf8').includes("'../../"))).toEqual([]);
+});
+
 describe('the seams', () => {
   const files = readdirSync(join(ROOT, 'lib'), { recursive: true }).map((name) => `lib/${name}`);
   const holding = (pattern: RegExp, folder = 'lib/') =>

@@ -1,4 +1,4 @@
-import { Duration } from 'aws-cdk-lib';
+import { CfnOutput, Duration } from 'aws-cdk-lib';
 import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
@@ -39,5 +39,7 @@ export function addBilling(scope: Construct, entry = 'examples/billing/pipeline.
   accounts.grant(invoicer, 'dynamodb:Scan', 'dynamodb:UpdateItem');
   documents.grant(invoicer, 'dynamodb:PutItem');
   new Rule(scope, 'Hourly', { schedule: Schedule.rate(Duration.hours(1)), targets: [new LambdaFunction(invoicer)] });
+  const names = { Accounts: accounts.tableName, Documents: documents.tableName, Invoicer: invoicer.functionName };
+  for (const [name, value] of Object.entries(names)) new CfnOutput(scope, `${name}Name`, { value });
   return { tally, accounts, documents, invoicer };
 }

@@ -2,10 +2,11 @@ import { definePipeline, type Reader } from 'shardtally';
 import type { Period } from './period.ts';
 
 export default definePipeline({
+  id: 'id',
   time: 'time',
   lateness: '1h',
   metrics: {
-    running: { type: 'level', of: (e) => (e.kind === 'start' ? 1 : 0), by: 'customer', entity: 'machine' },
+    running: { type: 'level', change: (e) => (e.kind === 'start' ? 1 : -1), by: 'customer' },
   },
 });
 

@@ -50,12 +50,19 @@ test('seats', async () => {
 });
 
 test('run time and peak concurrency', async () => {
-  const run = (machine, start, stop) => [on(start, { machine, kind: 'start' }), on(stop, { machine, kind: 'stop' })];
+  const run = (machine, start, stop) =>
+    Object.entries({ start, stop }).map(([kind, time]) =>
+      on(time, { id: `${machine} ${kind} ${time}`, machine, kind }),
+    );
   const { reader } = await counted(machines, [
     ...run('a', '03-31T22:00', '04-01T01:00'),
     ...run('a', '04-01T02:00', '04-01T03:00'),
     ...run('b', '04-01T02:30', '04-01T03:30'),
-    ...run('c', '04-01T03:00', '04-01T03:15'),
+    ...run('c', '04-01T03:00', '04-01T03:10'),
+    // A restart, which is sent twice, and a boot that fails.
+    ...run('c', '04-01T03:10', '04-01T03:15'),
+    ...run('c', '04-01T03:10', '04-01T03:15'),
+    ...run('d', '04-10T00:00', '04-10T00:00'),
   ]);
   expect([await machineHours(reader, APRIL), await peakMachines(reader, APRIL)]).toEqual([only('3.25'), only('2')]);
 });

@@ -4,10 +4,10 @@ import { Match, Template } from 'aws-cdk-lib/assertions';
 import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { expect, onTestFinished, test } from 'vitest';
-import { deploy, endpoint, eventually, isMiniStack } from '../../test/e2e/harness.ts';
-import { onBus, recount, sumsOf, usage } from '../../test/envelopes.ts';
-import { newStack } from '../../test/hosts/cdk/synth.ts';
-import { addRule } from './resources.ts';
+import { addRule } from '../../examples/eventbridge/resources.ts';
+import { deploy, endpoint, eventually, isMiniStack } from '../e2e/harness.ts';
+import { onBus, recount, sumsOf, usage } from '../envelopes.ts';
+import { newStack } from '../hosts/cdk/synth.ts';
 
 async function putEvents(events, DetailType = 'TokensUsed') {
   const Entries = events.map((event) => ({ Source: 'com.example.api', DetailType, Detail: JSON.stringify(event) }));

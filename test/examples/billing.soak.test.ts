@@ -3,11 +3,11 @@ import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import { CfnOutput } from 'aws-cdk-lib';
 import Decimal from 'decimal.js';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { corrected, expectedLines } from '../../test/billing-oracle.ts';
-import { deploy, eventually, invoke } from '../../test/e2e/harness.ts';
-import { collect } from '../../test/world.ts';
-import { isWithinQuota } from './quota.ts';
-import { addBilling } from './resources.ts';
+import { isWithinQuota } from '../../examples/billing/quota.ts';
+import { addBilling } from '../../examples/billing/resources.ts';
+import { corrected, expectedLines } from '../billing-oracle.ts';
+import { deploy, eventually, invoke } from '../e2e/harness.ts';
+import { collect } from '../world.ts';
 
 // The tests follow one another through the last 78 days, since `retain` and adjustments go by the real clock.
 const [QUARTER, HOUR, DAY, PATIENCE] = [900_000, 3_600_000, 86_400_000, 300_000];
@@ -150,7 +150,7 @@ test('a rollback bills again what the correction took off', async () => {
 
 test('a run that wakes late changes neither an invoice nor its account', async () => {
   vi.stubEnv('ACCOUNTS', app.outputs.AccountTable).stubEnv('DOCUMENTS', app.outputs.DocumentTable);
-  const { addInvoice, allAccounts } = await import('./tables.ts');
+  const { addInvoice, allAccounts } = await import('../../examples/billing/tables.ts');
   const state = () => Promise.all([documents('invoice', 'york'), collect(allAccounts())]);
   const before = await state();
   await addInvoice({ ...before[0][1], lines: [] }, []);

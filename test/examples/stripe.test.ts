@@ -1,12 +1,12 @@
 import { createTestDriver } from 'shardtally/testing';
 import { afterAll, beforeEach, expect, test, vi } from 'vitest';
-import { startStripe } from '../../test/stripe-stand-in.ts';
-import pipeline from './pipeline.ts';
-import * as records from './records.ts';
-import { sendUsage } from './send.ts';
+import pipeline from '../../examples/stripe/pipeline.ts';
+import * as records from '../../examples/stripe/records.ts';
+import { sendUsage } from '../../examples/stripe/send.ts';
+import { startStripe } from '../stripe-stand-in.ts';
 
 // The records need DynamoDB and SQS, so stripe.soak.test.ts tests them.
-vi.mock('./records.ts');
+vi.mock('../../examples/stripe/records.ts');
 
 const stripe = await startStripe();
 vi.stubEnv('STRIPE_URL', stripe.url).stubEnv('STRIPE_SECRET', 'stripe-key');

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { nextAnniversary } from './anniversary.ts';
+import { nextAnniversary } from '../../examples/billing/anniversary.ts';
 
 test.each([
   ['a half-hour zone', 'Asia/Kolkata', 15, '2025-01-14T18:30', ['2025-02-14T18:30']],

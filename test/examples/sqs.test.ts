@@ -1,8 +1,8 @@
 import { KinesisClient } from '@aws-sdk/client-kinesis';
 import { createTestDriver } from 'shardtally/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { inQueue, recount, sumsOf, usage } from '../../test/envelopes.ts';
-import pipeline from './pipeline.ts';
+import pipeline from '../../examples/sqs/pipeline.ts';
+import { inQueue, recount, sumsOf, usage } from '../envelopes.ts';
 
 test('what the function forwards counts once, and a message that did not get in stays in the queue', async () => {
   const stream = [];
@@ -13,7 +13,7 @@ test('what the function forwards counts once, and a message that did not get in 
   vi.spyOn(console, 'error').mockImplementation(() => {});
   vi.stubEnv('STREAM', 'usage');
   onTestFinished(() => void vi.restoreAllMocks().unstubAllEnvs());
-  const { handler } = await import('./forward.ts');
+  const { handler } = await import('../../examples/sqs/forward.ts');
 
   const events = usage(20);
   const sent = events.map(inQueue);

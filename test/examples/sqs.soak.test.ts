@@ -1,8 +1,8 @@
 import { SQS } from '@aws-sdk/client-sqs';
 import { expect, onTestFinished, test } from 'vitest';
-import { deploy, eventually } from '../../test/e2e/harness.ts';
-import { recount, sumsOf, usage } from '../../test/envelopes.ts';
-import { addQueue } from './resources.ts';
+import { addQueue } from '../../examples/sqs/resources.ts';
+import { deploy, eventually } from '../e2e/harness.ts';
+import { recount, sumsOf, usage } from '../envelopes.ts';
 
 test('the messages of the queue count once, though their sender tries again, and a bad one is parked', async () => {
   const app = await deploy(addQueue);

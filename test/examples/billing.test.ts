@@ -1,16 +1,16 @@
 import { createTestDriver } from 'shardtally/testing';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { writeInvoices } from '../../examples/billing/invoices.ts';
+import pipeline from '../../examples/billing/pipeline.ts';
+import { isWithinQuota } from '../../examples/billing/quota.ts';
+import * as tables from '../../examples/billing/tables.ts';
 import { snapshotLines } from '../../lib/engine/operate/snapshot/file.ts';
 import { restore } from '../../lib/engine/operate/snapshot/restore.ts';
-import { corrected, expectedLines } from '../../test/billing-oracle.ts';
-import { collect, createWorld } from '../../test/world.ts';
-import { writeInvoices } from './invoices.ts';
-import pipeline from './pipeline.ts';
-import { isWithinQuota } from './quota.ts';
-import * as tables from './tables.ts';
+import { corrected, expectedLines } from '../billing-oracle.ts';
+import { collect, createWorld } from '../world.ts';
 
 // The tables' conditions need DynamoDB, so billing.soak.test.ts tests them.
-vi.mock('./tables.ts');
+vi.mock('../../examples/billing/tables.ts');
 
 // Midnight on the 15th in Kathmandu. The price of "large" changes within the second period.
 const [JAN, FEB, MAR, APR, MAY, JUN] = [1, 2, 3, 4, 5, 6].map((month) => `2026-0${month}-14T18:15:00.000Z`);

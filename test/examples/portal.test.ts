@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { expect, it, onTestFinished } from 'vitest';
-import { urlEvent } from '../../test/clients/api/caller.ts';
-import { portalOf, SECRET } from '../../test/clients/portal/visitor.ts';
-import { useBrowser } from '../../test/tools/view/browser.ts';
-import { createWorld } from '../../test/world.ts';
-import pipeline from './pipeline.ts';
-import { portalSession } from './session.ts';
+import pipeline from '../../examples/portal/pipeline.ts';
+import { portalSession } from '../../examples/portal/session.ts';
+import { urlEvent } from '../clients/api/caller.ts';
+import { portalOf, SECRET } from '../clients/portal/visitor.ts';
+import { useBrowser } from '../tools/view/browser.ts';
+import { createWorld } from '../world.ts';
 
 const { visit } = useBrowser();
 
@@ -45,7 +45,7 @@ it("charts a customer's month by day, on the site that the portal names and on n
       ? { body: JSON.stringify(await portalSession(portalUrl, SECRET, 'acme')) }
       : {
           headers: { 'Content-Type': pathname.endsWith('.js') ? 'text/javascript' : 'text/html' },
-          body: readFileSync(new URL(`.${pathname}`, import.meta.url)),
+          body: readFileSync(new URL(`../../examples/portal${pathname}`, import.meta.url)),
         };
   const [named, other] = [await listen(site), await listen(site)];
   const { handler } = portalOf(world, { field: 'subject', metrics: ['tokens'], origins: [named] });

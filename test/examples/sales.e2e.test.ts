@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'csv-parse/sync';
 import { Tally } from 'shardtally/cdk';
 import { expect, it, onTestFinished } from 'vitest';
-import { deploy } from '../../test/e2e/harness.ts';
-import { report } from './read.ts';
-import { salesSender } from './send.ts';
+import { report } from '../../examples/sales/read.ts';
+import { salesSender } from '../../examples/sales/send.ts';
+import { deploy } from '../e2e/harness.ts';
 
 it('sends and reads as the manual shows', async () => {
   const app = await deploy((stack) => new Tally(stack, 'Sales', { entry: 'examples/sales/pipeline.ts' }));

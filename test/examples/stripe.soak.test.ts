@@ -3,9 +3,9 @@ import { SQS } from '@aws-sdk/client-sqs';
 import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import { CfnOutput } from 'aws-cdk-lib';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { deploy, eventually } from '../../test/e2e/harness.ts';
-import { startStripe } from '../../test/stripe-stand-in.ts';
-import { addStripe } from './resources.ts';
+import { addStripe } from '../../examples/stripe/resources.ts';
+import { deploy, eventually } from '../e2e/harness.ts';
+import { startStripe } from '../stripe-stand-in.ts';
 
 test('the deployed sink bills usage and late usage once, though a reply is lost, and keeps its records', async () => {
   const stripe = await startStripe();
@@ -35,7 +35,7 @@ test('the deployed sink bills usage and late usage once, though a reply is lost,
   expect(stripe.refused).toContain('duplicate_meter_event');
 
   vi.stubEnv('AMOUNTS', AmountTable).stubEnv('REVIEWS', ReviewQueue);
-  const { askForReview, noteTry } = await import('./records.ts');
+  const { askForReview, noteTry } = await import('../../examples/stripe/records.ts');
   const [{ sinkCall, firstTry }] = await scan();
   expect(await noteTry(sinkCall)).toMatchObject({ firstTry, done: true });
   await askForReview(sinkCall, 'credit');

@@ -1,7 +1,7 @@
 import { createTestDriver } from 'shardtally/testing';
 import { expect, test } from 'vitest';
-import { onBus, recount, sumsOf, usage } from '../../test/envelopes.ts';
-import pipeline from './pipeline.ts';
+import pipeline from '../../examples/eventbridge/pipeline.ts';
+import { onBus, recount, sumsOf, usage } from '../envelopes.ts';
 
 test("an event counts once and on its own day, through second deliveries and a sender's retries", async () => {
   const events = usage(20);
