@@ -12,6 +12,7 @@ import { compileMetric, type Metric } from './metric.ts';
 import { checkOptions, durationOption, mapValues, namedEntries, type Options, parsedOption } from './options.ts';
 import { type FieldUse, isObject } from './selectors.ts';
 import { compileSource, SOURCE_OPTIONS, type Source } from './source.ts';
+import { calendarZones } from './windows.ts';
 
 /** A checked definition, with every selector made a function. */
 export interface Pipeline extends Hooks {
@@ -90,8 +91,7 @@ export function compile(definition: unknown, { hash }: { hash?: string } = {}): 
   for (const source of sources) {
     const joined = joins.filter(({ sides }) => sides.some((side) => source.sides.includes(side)));
     const windows = [source, ...joined].flatMap((from) => from.metrics.map(({ series }) => series.window));
-    const calendars = windows.flatMap((window) => (window && 'calendar' in window ? window.timeZone : []));
-    source.readTime = timeReader(source.timeFormat, { own: source.timeZone, calendars });
+    source.readTime = timeReader(source.timeFormat, { own: source.timeZone, calendars: calendarZones(windows) });
   }
   const fromJoin = joins.flatMap((join) => join.metrics).find(({ series }) => series.start !== undefined);
   if (fromJoin) {

@@ -46,12 +46,13 @@ export function timeReader(format: unknown, zones: Zones = { calendars: [] }): R
     if (instant.time < DAY && isUnset(instant.time, value)) {
       throw new ValueError(`the time ${show(value)} is what a program writes for a time that was never set`);
     }
-    return instant.lacks ? { time: place(instant), nanos: instant.nanos } : instant;
+    if (!instant.lacks) return instant;
+    return { time: place(instant), nanos: instant.nanos, lacks: zones.own === undefined ? instant.lacks : undefined };
   };
 }
 
 /** An event has one time for all of its metrics. So a bare date is the first instant at which every calendar shows it. */
-function placerOf({ own, calendars }: Zones): (instant: Instant) => number {
+export function placerOf({ own, calendars }: Zones): (instant: Instant) => number {
   const inOwn = own === undefined ? undefined : wallReader(own);
   const inCalendars = [...new Set(calendars)].map(wallReader);
   return ({ time, lacks }) =>

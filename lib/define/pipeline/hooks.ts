@@ -105,5 +105,7 @@ export function followerNameOf(hook: Alert | Sink): string {
 
 export const isSink = (follower: string) => follower.startsWith('sink#');
 
+export const sinkNameOf = (follower: string) => follower.slice('sink#'.length, follower.lastIndexOf('#'));
+
 /** Whether some hook is to hear of commits before they are folded. */
 export const followsCommits = ({ onCommit, alerts }: Hooks) => onCommit !== undefined || alerts.length > 0;

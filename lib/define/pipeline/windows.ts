@@ -11,6 +11,9 @@ type CalendarWindow = { calendar: Calendar; timeZone: string };
 /** Stored for ever, as part of a series. A tumbling window has `every` equal to `size`. */
 export type Window = { size: number; every: number } | CalendarWindow;
 
+export const calendarZones = (windows: (Window | null)[]) =>
+  windows.flatMap((window) => (window && 'calendar' in window ? window.timeZone : []));
+
 /** From `start` up to but not including `end`, in epoch milliseconds. */
 export interface Span {
   start: number;

@@ -1,7 +1,8 @@
 /**
  * A lane's past: its commits in order, from the index and then from the journal.
  *
- * - Every commit that counted an event of the times asked for is given. One of which nothing is known is given as not archived.
+ * - Every commit that counted an event of the times asked for is given. One of which nothing is known, or whose object has
+ *   expired, is given as not archived.
  * - Only the segments and objects of those times are read.
  */
 
@@ -12,7 +13,7 @@ import { entryItems, headerOf } from '../log/journal.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import { END_OF_TIME } from '../log/watermark.ts';
 import type { Table } from '../storage/table.ts';
-import { type ArchivePorts, getObject } from './objects.ts';
+import { type ArchivePorts, getEvents } from './objects.ts';
 import { commitsIn, type IndexedCommit, indexedCommitOf, segmentsAfter, unarchived } from './segments.ts';
 
 export interface HistoryRange {
@@ -75,9 +76,9 @@ export function readHistory(
   cursor: Cursor,
   range: HistoryRange,
 ): AsyncIterable<Passed> {
-  const load = async (passed: Passed) =>
-    passed.commit?.hash
-      ? { ...passed, bytes: await getObject(ports, 'events', cursor.lane, passed.commit.hash) }
-      : passed;
+  const load = async ({ through, commit }: Passed): Promise<Passed> => {
+    const bytes = commit?.hash ? await getEvents(ports, cursor.lane, commit.hash) : undefined;
+    return { through, commit: commit && !bytes ? { ...commit, hash: null } : commit, bytes };
+  };
   return pMapIterable(commitsOf(ports, stored, cursor, range), load, { concurrency: OBJECTS_AHEAD });
 }

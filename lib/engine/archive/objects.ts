@@ -3,7 +3,7 @@
  *
  * - An object's name holds the hash of its bytes, and it is read only by a hash that the table vouches for. So the object
  *   of a try that lost is never read, and deployments can share a bucket.
- * - One that is missing or damaged is an error, and is never taken as empty.
+ * - One that is missing or damaged is an error, and is never taken as empty. Only events can have expired.
  */
 
 import { FormatError, UsageError } from '../../define/errors.ts';
@@ -33,10 +33,24 @@ export async function putObject(ports: ArchivePorts, kind: Kind, lane: string, b
   return hash;
 }
 
-export async function getObject(ports: ArchivePorts, kind: Kind, lane: string, hash: string): Promise<Uint8Array> {
+async function findObject(
+  ports: ArchivePorts,
+  kind: Kind,
+  lane: string,
+  hash: string,
+): Promise<Uint8Array | undefined> {
   const [archive, name] = [archiveOf(ports), nameOf(kind, lane, hash)];
   const bytes = await retry(ports.clock, () => archive.get(name));
-  if (!bytes) throw new FormatError(`the archive's object ${name} is missing`);
-  if (shortHash(bytes, HASH_LENGTH) !== hash) throw new FormatError(`the archive's object ${name} is damaged`);
+  if (bytes && shortHash(bytes, HASH_LENGTH) !== hash) throw new FormatError(`the archive's object ${name} is damaged`);
   return bytes;
 }
+
+export async function getObject(ports: ArchivePorts, kind: Kind, lane: string, hash: string): Promise<Uint8Array> {
+  const bytes = await findObject(ports, kind, lane, hash);
+  if (!bytes) throw new FormatError(`the archive's object ${nameOf(kind, lane, hash)} is missing`);
+  return bytes;
+}
+
+/** Undefined if they have expired. */
+export const getEvents = (ports: ArchivePorts, lane: string, hash: string) =>
+  (archiveOf(ports).expires ? findObject : getObject)(ports, 'events', lane, hash);

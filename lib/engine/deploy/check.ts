@@ -53,7 +53,7 @@ export async function forecast(
   const before = unlessRestoring(table, (await peekPipelineItem(table)) ?? firstItem(clock.now()));
   const [cursors, past] = await Promise.all([everyCursor(table), loadPast(table, before.deployment.number)]);
   const after = nextItem(before, description, NOTHING_ACCEPTED, { cursors, past, sinks: [], now: clock.now() });
-  const nothing: Trial = { batches: [], slips: [], untried: [] };
+  const nothing: Trial = { batches: [], slips: [], dated: new Set(), untried: [] };
   const hash = descriptionHash(description);
   const isKnown = hash === before.deployment.hash || hash === before.previous?.hash;
   const tryNewCode = async () => {

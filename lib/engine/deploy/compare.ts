@@ -4,11 +4,12 @@ import { MAX_SERIES } from '../../define/limits/events.ts';
 import { MAX_PIPELINE_BYTES } from '../../define/limits/protocol.ts';
 import { KB } from '../../define/limits/units.ts';
 import type { DescribedSeries, Description } from '../../define/pipeline/description.ts';
+import { isSink, sinkNameOf } from '../../define/pipeline/hooks.ts';
 import { entryIn } from '../../define/pipeline/options.ts';
 import type { FieldPaths } from '../../define/pipeline/selectors.ts';
 import { namesDiffer } from '../../define/pipeline/selectors.ts';
-import { currentSeries } from '../log/coverage.ts';
-import { isBounded, isoOf, startOfAll } from '../log/intervals.ts';
+import { chainOf, currentSeries, windowsLacking } from '../log/coverage.ts';
+import { DAWN_OF_TIME, isBounded, isoOf, meet, startOfAll } from '../log/intervals.ts';
 import { streamTag } from '../log/lane-names.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import { stranded } from './handover.ts';
@@ -93,6 +94,28 @@ function* ofGaps(before: PipelineItem, after: PipelineItem): Generator<Refusal> 
   }
 }
 
+/** A sink's receiver adds up what it gets, so whatever it can no longer get is lost to it. */
+function* ofSinks(before: PipelineItem, after: PipelineItem): Generator<Refusal> {
+  const hasNew = after.followers.some((name) => isSink(name) && !before.sinks?.[name]);
+  const running = Object.entries(before.sinks ?? {}).filter(([name]) => before.followers.includes(name));
+  for (const [name, { metric, from }] of running) {
+    if (!after.followers.includes(name)) {
+      const word = sinkNameOf(name);
+      const fault = `sink "${word}" of "${metric}" would give way to a new one, which gets nothing of the closed windows: neither what is unsent nor what comes late`;
+      if (hasNew) yield { fault, cure: 'Keep its name and that of its metric', word, metrics: [] };
+      continue;
+    }
+    const [old, series] = [currentSeries(before, metric), currentSeries(after, metric)];
+    if (!old || !series || series.links) continue;
+    const { start = DAWN_OF_TIME, lacks } = series;
+    const counted = Math.max(from, chainOf(before, old)[0]?.series.start ?? DAWN_OF_TIME);
+    if (!lacks.some((lack) => meet(windowsLacking(series, lack, true), [[counted, start]])) || start <= counted)
+      continue;
+    const fault = `changes its shape, so its sink would never get an event that is dated before its "since", ${isoOf(start)}, and comes from now on`;
+    yield metricRefusal(metric, fault, 'Give it a "since" from before its first event, or none');
+  }
+}
+
 function* ofIds({ ids, deployment, sources }: PipelineItem, description: Description): Generator<Refusal> {
   for (const [source, { names }] of Object.entries(description.ids)) {
     const old = deployment.ids.includes(source) ? entryIn(ids, source) : undefined;
@@ -125,6 +148,7 @@ export function compare(before: PipelineItem, after: PipelineItem, description: 
     ...ofTable(before, after, description),
     ...description.series.flatMap((described) => [...ofSeries(before, described, description)]),
     ...ofGaps(before, after),
+    ...ofSinks(before, after),
     ...ofLevels(before, after),
     ...ofIds(before, description),
     ...ofJoins(before, description),

@@ -56,15 +56,22 @@ export function withLacksOf(series: Series, past: PastDeployment, tags: string[]
   return { ...series, lacks };
 }
 
-/** A deployment without the series' join has stored none of its rows, which would have had partners at other times too. */
+/**
+ * A deployment without the series' join has stored none of its rows, which would have had partners at other times too.
+ * Without `within` that is every time, so such a join is not asked for the rows from before its first deployment.
+ */
 export function withPairsOf(
-  { joins, deployment }: PipelineItem,
+  joins: PipelineItem['joins'],
   { from = '' }: Series,
-  ended: PastDeployment,
-): PastDeployment {
-  const join = deployment.joins.includes(from) ? undefined : entryIn(joins, from);
-  if (!join) return ended;
-  const { within } = join;
+  all: PastDeployment[],
+): PastDeployment[] {
+  const within = entryIn(joins, from)?.within;
+  if (within === undefined) return all;
   const widened = ([first, last]: Interval): Interval => (within === null ? ALWAYS : [first - within, last + within]);
-  return { ...ended, times: ended.times.map(([tag, times]) => [tag, { ...times, spans: times.spans.map(widened) }]) };
+  const begun = within === null ? (all.find((past) => past.joins.includes(from))?.number ?? Infinity) : 0;
+  return all.map((past) =>
+    past.number < begun || past.joins.includes(from)
+      ? past
+      : { ...past, times: past.times.map(([tag, times]) => [tag, { ...times, spans: times.spans.map(widened) }]) },
+  );
 }

@@ -70,6 +70,7 @@ export function endedDeployment({ deployment, followers, series }: PipelineItem,
     archived: followers.includes('archive'),
     times: groupedBy(runs, ({ tag }) => tag).map((group) => [group[0].tag, mergedTimes(group.map(({ run }) => run))]),
     fed: series.flatMap(({ metric, window, current }) => (current ? [[metric, window]] : [])),
+    joins: deployment.joins,
   };
 }
 
@@ -104,7 +105,9 @@ function seriesOf(
   const streams = [...Object.entries(stored.sources), ...Object.entries(sources)];
   const lacking = withNewSeries(stored, description, ending).map((series) => {
     const tags = streams.flatMap(([tag, source]) => (series.sources.includes(source) ? tag : []));
-    const missed = stored.series.includes(series) ? [withPairsOf(stored, series, ended)] : [...past, ended];
+    const isListed = stored.series.includes(series);
+    const joins = isListed ? stored.joins : description.joins;
+    const missed = withPairsOf(joins, series, [...past, ended]).slice(isListed ? -1 : 0);
     return missed.reduce((all, one) => withLacksOf(all, one, tags), series);
   });
   const reach = reachOfAll(cursors);

@@ -29,6 +29,7 @@ export interface PastDeployment {
   times: [tag: string, times: Times][];
   /** The windows that it fed under each metric's name. */
   fed: [metric: string, window: Window | null][];
+  joins: string[];
 }
 
 const DEPLOYMENTS = 'deployment';

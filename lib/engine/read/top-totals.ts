@@ -12,7 +12,7 @@ import { MAX_EXACT_ROWS } from '../../define/limits/protocol.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { RowRange } from '../state/results/range.ts';
 import { nextBetweenKeys, nextInRange } from '../state/results/range.ts';
-import { bucketOf, encodedKeyOf } from '../state/results/rows.ts';
+import { bucketOf, encodedKeyOf, isOfDay } from '../state/results/rows.ts';
 import { AGAIN } from '../storage/retry.ts';
 import { firstPlace } from '../storage/sorted.ts';
 import type { Table } from '../storage/table.ts';
@@ -48,7 +48,9 @@ function skippingTo(names: string[], count: number) {
   const buckets = Array.from({ length: count }, (): string[] => []);
   for (const name of names) buckets[bucketOf(name, count)]?.push(name);
   return (range: RowRange, upper: string, bucket: number) => {
-    const [own, key] = [buckets[bucket] ?? [], encodedKeyOf(upper)];
+    // After a window's row, all of the next day's rows are still to come.
+    const key = range.days === 'only' && !isOfDay(range.series, upper) ? '' : encodedKeyOf(upper);
+    const own = buckets[bucket] ?? [];
     const ahead = own[firstPlace(own.length, (at) => own[at] + AFTER_ALL > key)];
     if (ahead !== undefined) return nextBetweenKeys(range, upper, ahead, AFTER_ALL);
     return own[0] === undefined ? undefined : nextBetweenKeys(range, upper, own[0], '');

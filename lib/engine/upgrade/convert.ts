@@ -230,6 +230,7 @@ export function migration(item: Item, cursorItems: Item[], now: number): Migrati
   const counting = cursors.filter(({ lane, commits }) => commits > 0 && isShardLane(lane));
   const archived = old.followers.includes('archive');
   const unarchived = archived && counting.some(({ madeAt }) => madeAt + SKEW < (old.archivedSince ?? 0));
+  const [ids, joins] = [Object.keys(old.ids), Object.keys(old.joins)];
   const pastOf = (number: number, times: Times | undefined, isArchived: boolean) =>
     pastWrite({
       number,
@@ -237,11 +238,11 @@ export function migration(item: Item, cursorItems: Item[], now: number): Migrati
       archived: isArchived,
       times: times ? [...new Set(counting.map(({ lane }) => tagOf(lane)))].map((tag) => [tag, times]) : [],
       fed: series.flatMap(({ metric, window, current }) => (current ? [[metric, window]] : [])),
+      joins,
     });
   const alerts = old.followers.flatMap((name) =>
     series.filter(({ id }) => name.endsWith(`#${id}`)).map(({ metric }) => [name, metric]),
   );
-  const [ids, joins] = [Object.keys(old.ids), Object.keys(old.joins)];
   const { upgrade, erasures, erasing, dropping, importedReach: _, ...kept } = old;
   const stored: PipelineItem = {
     ...kept,

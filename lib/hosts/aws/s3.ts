@@ -4,7 +4,8 @@ import type { Archive } from '../../engine/ports/archive.ts';
 import { clientOptions } from './clients.ts';
 import { isNamed, request } from './request.ts';
 
-export function s3Archive({ bucket: Bucket, prefix }: { bucket: string; prefix: string }): Archive {
+export function s3Archive(place: { bucket: string; prefix: string; expires?: boolean }): Archive {
+  const { bucket: Bucket, prefix, expires } = place;
   // An emulator has no host for each bucket.
   const forcePathStyle = Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL);
   // Whoever reads an object checks its own hash.
@@ -16,6 +17,8 @@ export function s3Archive({ bucket: Bucket, prefix }: { bucket: string; prefix: 
   });
 
   return {
+    expires,
+
     async put(name, Body) {
       const command = new PutObjectCommand({ Bucket, Key: prefix + name, Body, ContentType: 'application/gzip' });
       await request((options) => client.send(command, options));

@@ -92,5 +92,6 @@ export function addArchive({ scope: parent, pipeline, props }: FunctionContext) 
     });
     grantee.node.defaultChild?.node.addDependency(policy);
   };
-  return { bucket, place: { bucket: bucket.bucketName, prefix }, retainDays, allow };
+  const expires = days !== undefined || options.bucket !== undefined || undefined;
+  return { bucket, place: { bucket: bucket.bucketName, prefix, expires }, retainDays, allow };
 }

@@ -54,6 +54,8 @@ export interface ArchivePlace {
   bucket: string;
   /** Empty, or ending in a slash. */
   prefix: string;
+  /** It has `retain`, or is a bucket that was given, with rules of its own. */
+  expires?: true;
 }
 
 export interface TableSettings {

@@ -65,6 +65,46 @@ describe('a deploy is refused, and the old code counts on, if', () => {
   });
 });
 
+describe('with a sink, a deploy', () => {
+  const sink = (metric) => ({ metric, send() {} });
+  const withSink = async () => {
+    const bill = billing({}, { sinks: { out: sink('usage') }, onFinal: undefined });
+    await bill.use(4);
+    return bill;
+  };
+
+  it.each([
+    ['it', { sinks: { other: sink('usage') } }],
+    ['its metric', { metrics: { used: USAGE }, sinks: { out: sink('used') } }],
+  ])('that renames %s is refused until that is accepted', async (_, renamed) => {
+    const { driver, define } = await withSink();
+    expect(await refusal(driver, define({}, renamed))).toMatch(/sink "out" of "usage" would give way to a new one/);
+    await driver.deploy(define({}, renamed), { accept: ['out'] });
+  });
+
+  it('is refused if late events before "since" would be counted nowhere', async () => {
+    const { driver, define } = await withSink();
+    const rekeyed = (since) => define({ by: ['customer', 'model'], since });
+    expect(await refusal(driver, rekeyed(at(2)))).toMatch(/its sink would never get an event that is dated before/);
+    await driver.deploy(rekeyed(at(0)));
+    expect(await refusal(driver, define({ window: '15m', since: at(2) }))).toMatch(/its sink would never get/);
+    await driver.deploy(define({ window: '15m' }));
+  });
+});
+
+it.each([
+  ['2026-03-01', 'America/New_York', undefined, true],
+  ['2026-03-01', 'Europe/Paris', undefined, false],
+  ['2026-03-01', 'America/New_York', 'UTC', false],
+  ['2026-03-01T09:00', 'America/New_York', undefined, false],
+])('a backfill of %s into months of %s, with the zone %s, is refused: %s', async (day, zone, timeZone, isRefused) => {
+  const define = (window, more) => ({ time: 'day', timeZone, metrics: { all: { type: 'count', window, ...more } } });
+  const driver = createTestDriver(define({ calendar: 'month' }), { archive: true, now: at(12) });
+  await driver.send([{ day }]);
+  const deploy = driver.deploy(define({ calendar: 'month', timeZone: zone }, { since: '2026-01-15' }));
+  expect(await deploy.then(() => false).catch(({ message }) => /bare date/.test(message) || message)).toBe(isRefused);
+});
+
 describe('other IDs', () => {
   const define = (id) => ({ id, metrics: { lines: { type: 'count' } } });
 

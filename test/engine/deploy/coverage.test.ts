@@ -1,4 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { createLocalRun } from '../../../lib/hosts/local/engine.ts';
+import { MemoryArchive } from '../../../lib/hosts/memory/archive.ts';
 import { createTestDriver } from '../../../lib/testing/index.ts';
 import { at, billing, START, USAGE } from './billing.ts';
 
@@ -240,20 +242,24 @@ it('sends the open window of each source when a metric goes over to another', as
 });
 
 it.each([
-  [undefined, [true, true]],
-  ['4h', [true, undefined]],
-])('lacks the pairs of rows that came while a join was out, with "within" %s', async (within, partials) => {
+  [undefined, 'j', 1, [true, true]],
+  [undefined, 'j', 2, [true, true]],
+  [undefined, 'anew', 2, [undefined, undefined]],
+  ['4h', 'j', 1, [true, undefined]],
+  ['4h', 'j', 2, [true, undefined]],
+  ['4h', 'anew', 2, [true, undefined]],
+])('lacks the pairs of rows that a join has missed: %s, %s, version %i', async (within, name, version, partials) => {
   const sources = { l: { time: 'time' }, r: { time: 'time' } };
   const rest = { sources, lateness: '12h', metrics: { all: { type: 'count', from: 'l' } } };
-  const joined = {
+  const joined = (from, version) => ({
     ...rest,
-    joins: { j: { left: { from: 'l', key: 'k' }, right: { from: 'r', key: 'k' }, within } },
-    metrics: { ...rest.metrics, pairs: { type: 'count', from: 'j', window: '1h' } },
-  };
-  const driver = createTestDriver(joined, { now: at(10) });
+    joins: { [from]: { left: { from: 'l', key: 'k' }, right: { from: 'r', key: 'k' }, within } },
+    metrics: { ...rest.metrics, pairs: { type: 'count', from, window: '1h', version } },
+  });
+  const driver = createTestDriver(joined('j', 1), { now: at(10) });
   await driver.deploy(rest);
   await driver.send([{ k: 1, time: at(3.5) }], { source: 'r' });
-  await driver.deploy(joined);
+  await driver.deploy(joined(name, version));
   await driver.send([{ k: 1, time: at(6.5) }], { source: 'l' });
   const partialAt = async (hour) => (await driver.reader.total('pairs', { window: at(hour) }))[0].partial;
   expect([await partialAt(6), await partialAt(9)]).toEqual(partials);
@@ -279,6 +285,23 @@ it.each([
     expect(bill.billed()).toBe(100);
   },
 );
+
+it('ends a backfill short where the archive has expired, and its sink goes on', async () => {
+  const sent = [];
+  const sinks = { out: { metric: 'usage', send: ({ amount }) => void sent.push(amount) } };
+  const define = (more) => ({ time: 'time', lateness: '5m', metrics: { usage: { ...USAGE, ...more } }, sinks });
+  const archive = Object.assign(new MemoryArchive(), { expires: true });
+  const driver = createLocalRun(define({}), { archive: true, now: at(1) }, archive);
+  await driver.send([{ time: at(0.5), customer: 'acme', tokens: 1 }]);
+  await driver.advance('4h');
+  archive.objects.clear();
+  await driver.send([{ time: at(4.5), customer: 'acme', tokens: 10 }]);
+  await driver.deploy(define({ of: (e) => 2 * e.tokens, version: 2, since: at(0) }));
+  await driver.advance('4h');
+  const totalOf = async (hour) => (await driver.reader.total('usage', { window: at(hour) }))[0];
+  expect([await totalOf(0), await totalOf(4)]).toMatchObject([{ partial: true }, { value: '20', final: true }]);
+  expect(sent.reduce((sum, amount) => sum + Number(amount), 0)).toBe(21);
+});
 
 it('does not send the windows of a dropped series again', async () => {
   const bill = billing();

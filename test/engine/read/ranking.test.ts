@@ -95,6 +95,23 @@ test('a ranking is that of one cut, whenever batches commit and fold, and whethe
   await fc.assert(property, { seed: 1, numRuns: 25 });
 });
 
+test("a ranking by days' rows passes over no key, wherever the pages end", async () => {
+  const cells = fc.tuple(fc.nat(150), fc.integer({ min: 1, max: 999 }), fc.nat(1), fc.nat(71));
+  const range = { by: [0], from: START, to: START + 72 * HOUR };
+  const isRight = async (drawn) => {
+    const [world, events] = [worldOf('sum'), drawn.map((cell) => eventOf(...cell))];
+    await world.feed([...events, eventOf(0, 0, 0, 100)]);
+    for (const _ of [1, 2, 3]) await world.sweep({ foldAhead: Infinity });
+    const rows = await topTotals(tableOf(world.ports), totalScopeFor('m', range), { exact: true, limit: 20 }, {}, 5);
+    expect(rows.map(({ key, value }) => `${key} ${value}`)).toEqual(expected(events, 'sum', 'byFirst', 5));
+  };
+  await fc.assert(fc.asyncProperty(fc.array(cells, { minLength: 400, maxLength: 400 }), isRight), {
+    seed: 1,
+    numRuns: 4,
+    endOnFailure: true,
+  });
+});
+
 test.each(['rows', 'byFirst'])('%s: there can be more entrants than a read may hold', async (kind) => {
   const world = worldOf('sum');
   const folded = Array.from({ length: 700 }, (_, a) => eventOf(a, a));
