@@ -1,13 +1,10 @@
 import { expect, it } from 'vitest';
 import { readerOf } from './by-the-page.ts';
-import { itemsOf } from './fixtures.ts';
-import { calls, definitionOf, ERASED, metering } from './metering.ts';
+import { FOLDERS, itemsOf } from './fixtures.ts';
+import { calls, ERASED } from './metering.ts';
 
 const DAY = 86_400_000;
-const { world } = metering(definitionOf(2));
-for (const item of itemsOf('format-2/metering')) await world.store.put({ item, expect: 'absent' });
-await world.switched();
-const items = world.store.items().map((item) => ({ ...item, bytes: item.bytes && Buffer.from(item.bytes) }));
+const items = itemsOf(`${FOLDERS.at(-1)}/metering`);
 const sum = (numbers) => numbers.reduce((total, each) => total + Number(each ?? 0), 0);
 
 // Calls up to 1,200 are in the pages, but for a parked one and an erased one. Those up to 1,350 are in the journal.

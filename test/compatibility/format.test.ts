@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
 import { FormatError, UnavailableError } from 'shardtally';
 import { describe, expect, it } from 'vitest';
 import { MINUTE } from '../../lib/define/limits/units.ts';
@@ -10,18 +9,15 @@ import { restore } from '../../lib/engine/operate/snapshot/restore.ts';
 import { status } from '../../lib/engine/operate/status.ts';
 import { verify } from '../../lib/engine/operate/verify/verify.ts';
 import { pinReply } from '../../lib/engine/state/lookups/replies.ts';
-import { createLocalRun } from '../../lib/hosts/local/engine.ts';
 import { collect, switchOn } from '../world.ts';
-import { itemsOf, recordsOf, snapshotOf } from './fixtures.ts';
+import { FOLDERS, finishExecutions, itemsOf, loadTable, recordsOf, since, snapshotOf } from './fixtures.ts';
 import { customers, definitionOf, orders, scene, switchWithoutJobs } from './scene.ts';
-
-const FOLDERS = readdirSync('test/fixtures').filter((name) => name.startsWith('format-'));
 
 async function opened(folder = undefined) {
   const finals = [];
   const { world, ...streams } = await scene({ onFinal: (rows) => finals.push(...rows) });
   world.clock.advance(MINUTE);
-  for (const item of folder ? itemsOf(folder) : []) await world.store.put({ item, expect: 'absent' });
+  if (folder) await loadTable(world, folder);
   return { world, finals, ...streams };
 }
 
@@ -102,37 +98,6 @@ async function finishAndCheck({ world, records, last, finals }) {
   expect(metrics.filter(({ current, missing }) => !current || missing)).toEqual([]);
 }
 
-it('has fixtures for every earlier format', () => {
-  expect(FOLDERS).toEqual(Array.from({ length: FORMAT - 1 }, (_, at) => `format-${at + 1}`));
-});
-
-const kindsIn = (items) => [...new Set(items.map(({ pk }) => pk.match(/^id#[@!]|^\w+/)[0]))].sort();
-
-it('has every kind of item of format 1', () => {
-  expect(kindsIn(itemsOf('format-1')).join(' ')).toBe(
-    'cell cursor gap head id journal journalpage manifest parcel parcelpage pin pipeline placed retired row',
-  );
-});
-
-it('has every kind of item that docs/internals/format.md lists, once format 2 is migrated', async () => {
-  const [, table] = /\n\| Item \| `pk`.*?\n(.*?)\n\n/s.exec(readFileSync('docs/internals/format.md', 'utf8'));
-  const partitions = table
-    .split('\n')
-    .flatMap((row) => row.split(' | ')[1].match(/(?<=(^|, )`)(id#[@!]|[a-z]+)/g) ?? []);
-  const { world } = await opened('format-2');
-  await world.switched();
-  const migrated = world.store.items();
-  await world.sweep();
-  // Only a backfill or a void of this format leaves a note.
-  const driver = createLocalRun({ metrics: { all: { type: 'count' } } }, { archive: true });
-  await driver.send([{}]);
-  await driver.void({ all: true, from: '2000-01-01', to: '3000-01-01' });
-  const notes = driver.ports.store.items().filter(({ pk }) => pk.startsWith('note#'));
-  expect(kindsIn([...notes, ...migrated, ...world.store.items(), ...itemsOf('format-2/metering')])).toEqual(
-    [...new Set(partitions)].sort(),
-  );
-});
-
 describe.each(FOLDERS)('%s', (folder) => {
   it('passes the check, which tries its batches and writes nothing', async () => {
     const { world } = await opened(folder);
@@ -144,6 +109,49 @@ describe.each(FOLDERS)('%s', (folder) => {
     expect(world.store.items()).toEqual(items);
   });
 
+  it('redrives just after the switch', async () => {
+    const { world } = await opened(folder);
+    await world.switched();
+    // The other parked order is in a redrive that the old version had opened.
+    await world.redrive();
+    await world.fold();
+    expect([await world.parked(), await world.total('sum')]).toMatchObject([[{ event: { id: 7 } }], COMMITTED + 13.25]);
+  });
+
+  it('holds every kind of open work', async () => {
+    const { world } = await opened(folder);
+    await world.switched();
+    const open = (await listBatches(world.ports)).filter(({ committedAt }) => !committedAt);
+    expect(open.map(({ kind, state }) => `${kind} ${state}`).sort()).toEqual([
+      'gap deferred',
+      'redrive deferred',
+      'stream deferred',
+      'stream locked',
+    ]);
+  });
+
+  it('has a snapshot that restores, and whose work finishes', async () => {
+    const stage = await opened();
+    expect((await restore(stage.world.ports, () => snapshotOf(folder))).unreachable).toEqual([]);
+    await finishAndCheck(stage);
+  });
+});
+
+const UPGRADES = ['migrating', 'importing', 'tidying'].flatMap((name) => since(3, `midway/${name}`));
+
+it.each([...FOLDERS, ...UPGRADES])(
+  '%s has a table that opens, and whose work and running executions finish',
+  async (folder) => {
+    const stage = await opened(folder);
+    await finishExecutions(stage.world, folder);
+    expect((await stage.world.cursor()).deferred).toEqual([]);
+    await finishAndCheck(stage);
+    expect(stage.world.items('cell')).toEqual([]);
+    expect((await verify(stage.world.ports)).findings.filter(({ type }) => type !== 'unchecked')).toEqual([]);
+  },
+);
+
+describe.each(FOLDERS.slice(0, FORMAT - 1))('%s, an earlier format,', (folder) => {
   it('is refused in every way in before the switch, however long that takes', async () => {
     const stage = await opened(folder);
     stage.world.paused = true;
@@ -170,44 +178,6 @@ describe.each(FOLDERS)('%s', (folder) => {
       let made = 0;
       expect(await migrated(() => (made++ === last ? 'dieAfter' : undefined))).toEqual(calm);
     }
-  });
-
-  it('redrives just after the switch', async () => {
-    const { world } = await opened(folder);
-    await world.switched();
-    // The other parked order is in a redrive that the old version had opened.
-    await world.redrive();
-    await world.fold();
-    expect([await world.parked(), await world.total('sum')]).toMatchObject([[{ event: { id: 7 } }], COMMITTED + 13.25]);
-  });
-
-  it('holds every kind of open work', async () => {
-    const { world } = await opened(folder);
-    await world.switched();
-    const open = (await listBatches(world.ports)).filter(({ committedAt }) => !committedAt);
-    expect(open.map(({ kind, state }) => `${kind} ${state}`).sort()).toEqual([
-      'gap deferred',
-      'redrive deferred',
-      'stream deferred',
-      'stream locked',
-    ]);
-  });
-
-  it('has a table that opens, and whose work and running executions finish', async () => {
-    const stage = await opened(folder);
-    for (const { name, state } of recordsOf(folder, 'executions')) {
-      await stage.world.replays.start(name, state);
-    }
-    await stage.world.runReplays();
-    expect((await stage.world.cursor()).deferred).toEqual([]);
-    await finishAndCheck(stage);
-    expect((await verify(stage.world.ports)).findings.filter(({ type }) => type !== 'unchecked')).toEqual([]);
-  });
-
-  it('has a snapshot that restores, and whose work finishes', async () => {
-    const stage = await opened();
-    expect((await restore(stage.world.ports, () => snapshotOf(folder))).unreachable).toEqual([]);
-    await finishAndCheck(stage);
   });
 });
 

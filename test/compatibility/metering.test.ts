@@ -1,27 +1,25 @@
-// Format 2's own kinds of item: a later release must open them, and finish their work.
+// The kinds of item that came with format 2: a later release must open them, and finish their work.
 
 import { describe, expect, it } from 'vitest';
-import { finishGeneration, workOnTask } from '../../lib/engine/fold/fold.ts';
 import { voidEvents } from '../../lib/engine/jobs/list.ts';
 import { voidStep } from '../../lib/engine/jobs/void/void.ts';
-import { workOnBackfill } from '../../lib/engine/operate/backfill/worker.ts';
 import { explain } from '../../lib/engine/operate/explain/explain.ts';
 import { explainPart } from '../../lib/engine/operate/explain/part.ts';
 import { restore } from '../../lib/engine/operate/snapshot/restore.ts';
 import { status } from '../../lib/engine/operate/status.ts';
 import { verify } from '../../lib/engine/operate/verify/verify.ts';
 import { collect } from '../world.ts';
-import { itemsOf, recordsOf, snapshotOf } from './fixtures.ts';
+import { finishExecutions, loadArchive, loadTable, recordsOf, since, snapshotOf } from './fixtures.ts';
 import { calls, definitionOf, ERASED, metering, OPENED_AFTER, START } from './metering.ts';
 
 const FOLDER = 'format-2/metering';
 
-function opened() {
+function opened(folder = FOLDER) {
   const heard = { finals: [], commits: [], alerts: [] };
   const stage = metering(definitionOf(3, heard));
   stage.world.clock.advance(OPENED_AFTER);
-  for (const { name, bytes } of recordsOf(FOLDER, 'archive')) stage.world.ports.archive.objects.set(name, bytes);
-  return { ...stage, heard };
+  loadArchive(stage.world, folder);
+  return { ...stage, heard, folder };
 }
 
 /** By day and customer. The erased customer's second call came after the erasure. */
@@ -34,7 +32,7 @@ function recount(of) {
   return sums;
 }
 
-async function finishAndCheck({ world, between, heard }) {
+async function finishAndCheck({ world, between, heard, folder }) {
   const sweeps = async () => {
     for (let round = 0; round < 4; round++) {
       await world.sweep({ foldAhead: Infinity });
@@ -60,7 +58,7 @@ async function finishAndCheck({ world, between, heard }) {
   const earlier = { from: null, to: '2024-01-01T00:00:00.000Z', cause: 'they are before its "since"' };
   expect((await world.reader.metrics()).map(({ metric, missing }) => [metric, missing])).toMatchObject([
     ...['tokens', 'users', 'refunded'].map((metric) => [metric, undefined]),
-    ['added', [earlier]],
+    ['added', folder.startsWith('format-2') || folder.endsWith('migrated') ? [earlier] : undefined],
   ]);
   expect(await status(world.ports)).toMatchObject({
     parked: 0,
@@ -81,36 +79,30 @@ async function finishAndCheck({ world, between, heard }) {
   expect(events.map(({ event }) => event)).toEqual([calls[1002]]);
 }
 
-describe(FOLDER, () => {
-  it('has a table that opens, and whose running executions and other work finish', async () => {
-    const stage = opened();
+it.each([...since(2, 'metering'), ...since(3, 'midway/migrated')])(
+  '%s has a table that opens, and whose running executions and other work finish',
+  async (folder) => {
+    const stage = opened(folder);
     const { world } = stage;
-    for (const item of itemsOf(FOLDER)) await world.store.put({ item, expect: 'absent' });
+    await loadTable(world, folder);
     expect(await world.check(definitionOf(3))).toMatchObject({ untried: [] });
-    const toEnd = (work, first) =>
-      world.invoke(async (runtime) => {
-        for (let task = first; task.status !== 'done'; ) task = await work(runtime, task);
-      });
-    const executions = recordsOf(FOLDER, 'executions');
-    expect(new Set(executions.map(({ machine }) => machine))).toEqual(new Set(['backfill', 'fold', undefined]));
-    for (const { machine, name, state } of executions) {
-      if (!machine) await world.replays.start(name, state);
-      for (const task of state.tasks ?? []) await toEnd(machine === 'fold' ? workOnTask : workOnBackfill, task);
-      if (machine === 'fold') await world.invoke((runtime) => finishGeneration(runtime, state.generation));
-    }
-    await world.runReplays();
+    const machines = recordsOf(folder, 'executions').map(({ machine }) => machine);
+    expect(new Set(machines)).toEqual(new Set(['backfill', 'fold', undefined]));
+    await finishExecutions(world, folder);
     const { done, opened: last } = await world.head();
     expect([done, (await world.cursor()).deferred]).toEqual([last, []]);
     await finishAndCheck(stage);
     expect((await verify(world.ports)).findings.filter(({ type }) => type !== 'unchecked')).toEqual([]);
-  });
+  },
+);
 
-  it('has a snapshot that restores, and whose work finishes', async () => {
-    const stage = opened();
-    expect((await restore(stage.world.ports, () => snapshotOf(FOLDER))).unreachable).toEqual([]);
-    await finishAndCheck(stage);
-  });
+it.each(since(2, 'metering'))('%s has a snapshot that restores, and whose work finishes', async (folder) => {
+  const stage = opened(folder);
+  expect((await restore(stage.world.ports, () => snapshotOf(folder))).unreachable).toEqual([]);
+  await finishAndCheck(stage);
+});
 
+describe(FOLDER, () => {
   it('takes a level with no "hold", though it does not know when its events were dated', async () => {
     const stage = opened();
     await restore(stage.world.ports, () => snapshotOf(FOLDER));
@@ -157,7 +149,7 @@ describe(FOLDER, () => {
 
   it('keeps its start', async () => {
     const { world } = opened();
-    for (const item of itemsOf(FOLDER)) await world.store.put({ item, expect: 'absent' });
+    await loadTable(world, FOLDER);
     world.ports.startAt = undefined;
     await expect(world.check(definitionOf(3))).rejects.toThrow(new Date(START).toISOString());
   });

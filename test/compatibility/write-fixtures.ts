@@ -1,40 +1,20 @@
 // Writes the fixtures of the present format version: npx tsx test/compatibility/write-fixtures.ts
-// It refuses to replace those of a version that has them.
+// It refuses to replace those of a version that has them. The same code gives the same files.
 
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { gzipSync } from 'node:zlib';
 import { HOUR, MINUTE } from '../../lib/define/limits/units.ts';
 import { foldAndPublish } from '../../lib/engine/fold/fold.ts';
 import { drop, erase } from '../../lib/engine/jobs/list.ts';
-import { FORMAT } from '../../lib/engine/log/format.ts';
 import { workOnBackfill } from '../../lib/engine/operate/backfill/worker.ts';
 import { discard, discardable } from '../../lib/engine/operate/discard.ts';
 import { redrive } from '../../lib/engine/operate/redrive.ts';
-import { snapshotLines } from '../../lib/engine/operate/snapshot/file.ts';
 import { verify } from '../../lib/engine/operate/verify/verify.ts';
-import { collect, dieAt, isCommit } from '../world.ts';
-import { definitionOf, ERASED, metering } from './metering.ts';
+import { collect, dieAt, isCommit, switchOn } from '../world.ts';
+import { FOLDER, leftRunning, save, saveChanges, watchReplays } from './fixture-writer.ts';
+import { loadArchive, loadTable } from './fixtures.ts';
+import { dieOnce, pipelineIn } from './halfway.ts';
+import { definitionOf, ERASED, metering, OPENED_AFTER } from './metering.ts';
 import { scene } from './scene.ts';
-
-const lines = (values) => values.map((value) => `${JSON.stringify(value)}\n`).join('');
-const base64 = (bytes) => bytes && Buffer.from(bytes).toString('base64');
-
-async function save(folder, world, executions) {
-  const write = (name, data) => writeFileSync(`${folder}/${name}`, data, { flag: 'wx' });
-  mkdirSync(folder, { recursive: true });
-  write('table.jsonl', lines(world.store.items().map((item) => ({ ...item, bytes: base64(item.bytes) }))));
-  write('executions.jsonl', lines(executions));
-  write('snapshot.gz', gzipSync((await collect(snapshotLines(world.ports))).join('')));
-  const objects = [...(world.ports.archive?.objects ?? [])];
-  if (objects.length > 0)
-    write('archive.jsonl', lines(objects.map(([name, bytes]) => ({ name, bytes: base64(bytes) }))));
-}
-
-/** From now on, the list gets the input of each replay that is started. */
-function watchReplays(world, executions) {
-  const start = world.replays.start.bind(world.replays);
-  world.replays.start = (name, state) => start(name, executions[executions.push({ name, state }) - 1].state);
-}
+import { writeBilling } from './write-billing.ts';
 
 async function writeOrders(folder) {
   const { world, records, last } = await scene({ before: true }, (work) => work());
@@ -55,7 +35,7 @@ async function writeOrders(folder) {
   await world.deliver(batch(21, 25));
   await die(26, 30);
 
-  await save(folder, world, executions);
+  await save(folder, world, { executions });
 }
 
 async function writeMetering(folder) {
@@ -73,9 +53,7 @@ async function writeMetering(folder) {
 
   // From here on, executions are started and left running.
   const executions = [];
-  const running = (machine) => async (name, state) => executions.push({ machine, name, state });
-  const isRunning = async (name) => executions.some((each) => each.name === name);
-  world.ports.backfills = { start: running('backfill'), isRunning };
+  world.ports.backfills = leftRunning('backfill', executions);
   world.deploy(definitionOf(2));
   await sweep();
   const old = (await world.reader.metrics()).find(({ metric }) => metric === 'old');
@@ -84,7 +62,7 @@ async function writeMetering(folder) {
 
   await world.defer(between(1200, 1300));
   await world.runReplays();
-  world.ports.folds = { start: running('fold'), isRunning, request: async () => {} };
+  world.ports.folds = leftRunning('fold', executions);
   const all = { nextLook: Infinity, deadline: Infinity, note: false };
   await world.invoke((runtime) => foldAndPublish({ ...runtime, tuning: { workerCells: 500 } }, all));
   await world.deliver(between(1300, 1350));
@@ -93,8 +71,33 @@ async function writeMetering(folder) {
   await world.deliver(between(1350, 1400));
   world.clock.advance(10 * MINUTE);
   await world.sweep();
-  await save(folder, world, executions);
+  await save(folder, world, { executions });
 }
 
-await writeOrders(`test/fixtures/format-${FORMAT}`);
-await writeMetering(`test/fixtures/format-${FORMAT}/metering`);
+/** The tables of earlier formats, as this one leaves them during their migration and after it. */
+async function writeUpgrades() {
+  const { world } = await scene({});
+  world.paused = true;
+  await loadTable(world, 'format-1');
+  const hasJob = (type, part) => pipelineIn(world).jobs?.some((job) => job.type === type && job.at[0] >= part);
+  for (const [name, isThere] of Object.entries({
+    migrating: () => world.items('cursor').some(({ bytes }) => bytes),
+    importing: () => hasJob('upgrade', 4),
+    tidying: () => hasJob('tidy', 4),
+  })) {
+    await dieOnce(world, switchOn, isThere);
+    saveChanges(name, world, 'format-1');
+  }
+
+  const { world: second } = metering(definitionOf(2));
+  second.clock.advance(OPENED_AFTER);
+  loadArchive(second, 'format-2/metering');
+  await loadTable(second, 'format-2/metering');
+  await second.switched();
+  saveChanges('migrated', second, 'format-2/metering');
+}
+
+await writeOrders(FOLDER);
+await writeMetering(`${FOLDER}/metering`);
+await writeBilling();
+await writeUpgrades();
