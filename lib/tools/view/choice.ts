@@ -15,7 +15,7 @@ export interface Choice {
   from?: number;
   to?: number;
   window?: number;
-  /** For a level: the range's last instant, at which its keys are shown. Now, if it has none. */
+  /** For a level: the range's last instant, at which its keys are shown. Absent if that is still to come. */
   at?: number;
   /** Every window that is kept. */
   all: boolean;
@@ -45,7 +45,11 @@ function partsOf(id: string): KeyParts {
   return id === '' ? [] : [id];
 }
 
-export function choiceOf({ metric, type, window: own, keyParts }: MetricInfo, query: URLSearchParams): Choice {
+export function choiceOf(
+  { metric, type, window: own, keyParts }: MetricInfo,
+  query: URLSearchParams,
+  now: number,
+): Choice {
   const shape = holdsPoints(type) ? MINUTES : own;
   const prefix = partsOf(query.get('key') ?? '');
   if (prefix.length > keyParts) {
@@ -64,7 +68,7 @@ export function choiceOf({ metric, type, window: own, keyParts }: MetricInfo, qu
     from,
     to,
     window: own ? window : undefined,
-    at: own || to === undefined ? undefined : to + MINUTES.size - 1,
+    at: own || to === undefined || to + MINUTES.size > now ? undefined : to + MINUTES.size - 1,
     all: query.get('range') === 'all',
     isWidened: from !== start || startAt(end) !== end,
     part: Math.min(keyParts - 1, Math.max(prefix.length, Math.floor(Number(query.get('in'))) || 0)),

@@ -61,17 +61,19 @@ export async function readLevelCard(read: SeriesRead, choice: Choice): Promise<R
 
   const first = isOneKey && choice.all ? await firstPoint({ table, stored, exact }, { series, prefix }) : undefined;
   const run = { first: minuteOf(Math.min(at, first ?? choice.from ?? at - PAGE_WINDOWS * HOUR)), last: minuteOf(at) };
+  // A range that has not ended is drawn up to now, and is still the one that the form shows and moves.
+  const asked = { ...run, last: choice.to ?? run.last };
   const { bars, steps, each } = barsIn(MINUTES, run);
   const [whole] = (await rowsOf([at, at + 1], 'last', [])) ?? [];
   const byKey = whole && !isOneKey ? await rowsOf([at, at + 1], 'last', rankedBy(read, choice)) : [];
   const peaks = whole && isOneKey ? await rowsOf([run.first, at + 1], 'max', [], steps.with(-1, at + 1)) : [];
   const { keys, ...chosen } = keysOf(read, choice, byKey ?? []);
   const range: ShownRange = {
-    ...boundsOf(MINUTES, run),
+    ...boundsOf(MINUTES, asked),
     ...{ label: runName(MINUTES, run), zone: 'UTC', daily: false, stride: strideOf(each) },
     each: `the peak of ${windowText(each).replace(/^(\w+) in .*/, 'a $1')}`,
-    earlier: moved(MINUTES, run, -1),
-    later: at < now ? moved(MINUTES, run, 1) : null,
+    earlier: moved(MINUTES, asked, -1),
+    later: at < now ? moved(MINUTES, asked, 1) : null,
     ...monthsAt(MINUTES, now),
   };
   const label = `At ${isoOf(at).slice(0, 19).replace('T', ' ')}`;

@@ -176,8 +176,10 @@ export function causeIn({ overview, series }: SeriesRead, start: number, end: nu
   return shown([...new Set(causes)].join('; '));
 }
 
+const inMinutes = (text: string) => text.replace(/T(\d\d:\d\d):00\.000Z/g, ' $1 UTC');
+
 export const missingNotes = ({ overview, series }: SeriesRead) =>
-  missingOf(overview.stored, series).map((one) => `This metric ${shown(missingText(one))}`);
+  missingOf(overview.stored, series).map((one) => `This metric ${shown(inMinutes(missingText(one)))}`);
 
 /** Windows that overlap get a bar each, so only so many of them are read. */
 function withinBars(shape: Window, run: Run, chosen = run.last): Run {
@@ -231,13 +233,13 @@ export async function readMetric(read: SeriesRead, choice: Choice): Promise<Read
   const period = series.window ? await periodOf(read, series.window, choice) : undefined;
   const { total, cost } = createTotals(read, choice.withLate);
   const options = { ...(prefix.length > 0 && { prefix }), ...period?.times };
-  const refusals = new Set<string>();
+  let refusal: string | undefined;
   /** The reader refuses a total that is too large for it. The others are still shown. */
   const rowsOf = async (more: TotalOptions, steps?: number[]) => {
     if (series.window && !period) return undefined;
     return total({ ...options, ...more }, steps).catch((error) => {
       if (!(error instanceof UsageError)) throw error;
-      refusals.add(`Some figures are not shown: ${error.message}`);
+      refusal ??= `Some figures are not shown: ${error.message}`;
       return undefined;
     });
   };
@@ -275,13 +277,13 @@ export async function readMetric(read: SeriesRead, choice: Choice): Promise<Read
     numeric,
     range: period?.range ?? null,
     window: period?.window === undefined ? null : isoOf(period.window),
-    whole: !all && refusals.size > 0 ? null : whole,
+    whole: !all && refusal ? null : whole,
     bars: series.window ? overTime : labelled(ranking.slice(0, CHARTED_KEYS)),
     ranked: listed.length,
     notes: [
       ...missingNotes(read),
       ...(period?.notes ?? []),
-      ...refusals,
+      refusal,
       byKey?.isCut &&
         'The total is of all keys, but they are too many to rank here. Search for a whole key, or use "shardtally query --top".',
     ].filter((note) => typeof note === 'string'),

@@ -148,7 +148,7 @@ export function createReadings(ports: Ports, { name, place, isPaused = async () 
       const now = await current();
       const info = seriesIn(now, query);
       if (!info) return undefined;
-      const [choice, page] = [choiceOf(info, query), pageOf(query)];
+      const [choice, page] = [choiceOf(info, query, table.clock.now()), pageOf(query)];
       const last = lastViews.memo(JSON.stringify([info.series, choice]));
       const reading = await last(() => readView(info.series, choice), revisionOf(now));
       const card = cardOf(reading.value, page);
@@ -160,7 +160,9 @@ export function createReadings(ports: Ports, { name, place, isPaused = async () 
 
     async events(query: URLSearchParams, gone: AbortSignal) {
       const info = seriesIn(await current(), query);
-      return info?.current && explain ? rowEvents(table, explain, info.metric, choiceOf(info, query), gone) : undefined;
+      return info?.current && explain
+        ? rowEvents(table, explain, info.metric, choiceOf(info, query, table.clock.now()), gone)
+        : undefined;
     },
   };
 }

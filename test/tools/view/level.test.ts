@@ -39,6 +39,18 @@ it("shows a level's keys now or at the end of a range, and one key's peaks and e
   expect(await events('storage', { key, to: '2024-12-31T12:00' })).toMatchObject({ count: 1, agrees: true });
 });
 
+it('shows a level now if the range has not ended, and still moves by its length', async () => {
+  const world = await storageWorld();
+  await world.feed([{ ...reading('10:00', 'acme', 'eu', 70), time: '2025-01-01T00:03Z' }]);
+  const explain = (request) => world.invoke((runtime) => explainPart(runtime, request));
+  const { card, events } = await serve(world, world.store, { explain });
+  const choice = { key: '["acme","eu"]', ...(await card('storage')).range.thisMonth };
+  const { whole, bars, range } = await card('storage', choice);
+  expect(lines([whole, bars.at(-1)])).toEqual(['At 2025-01-01 00:00:00 2', '1 Jan 2025 00:00 2']);
+  expect(range).toMatchObject({ earlier: { from: '2024-12-01T00:00', to: '2025-01-01T00:00' }, later: null });
+  expect(await events('storage', choice)).toMatchObject({ count: 2, agrees: true });
+});
+
 it('shows no figure of a level that is too large, and still finds one key', async () => {
   const world = createWorld({ time: 'time', metrics: STORAGE }, { folding: true, tuning: { pageBytes: 60 } });
   await world.feed(Array.from({ length: 2100 }, (_, at) => reading('10:00', `c${at}`, 'eu', at)));

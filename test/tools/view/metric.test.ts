@@ -13,6 +13,10 @@ vi.mock('../../../lib/define/limits/cli.ts', async (original) => ({
   SHOWN_ROWS: 3000,
   PEEKED_ROWS: 700,
 }));
+vi.mock('../../../lib/define/limits/protocol.ts', async (original) => ({
+  ...(await original()),
+  MAX_EXACT_ROWS: 5000,
+}));
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const START = Date.UTC(2024, 0, 1);
@@ -143,7 +147,9 @@ describe('the figures', () => {
     expect([latest.whole, ...latest.top].map(standing)).toEqual(Array(2).fill(['60', true, undefined]));
     const all = await card({ from: at(0), to: at(7) });
     expect([all.whole, ...all.top].map(standing)).toEqual(Array(2).fill(['60', false, true]));
-    expect(all.notes).toEqual([expect.stringContaining(`is partial from ${at(0)} and before ${at(3)}: events were`)]);
+    expect(all.notes).toEqual([
+      expect.stringContaining('from 2026-03-01 00:00 UTC and before 2026-03-01 03:00 UTC: events were'),
+    ]);
   });
 
   it('come from a table that the first release wrote, once it is imported', async () => {
@@ -314,5 +320,18 @@ describe('a large metric', () => {
     const events = times(4000, (n) => ({ time: START + (n % 2) * HOUR, key: n < 1000 ? 'a' : 'b', n }));
     const { card } = await served(windowed('distinct'), events);
     expect(await card()).toMatchObject({ whole: { value: '4000' }, top: [{ value: '3000' }, { value: '1000' }] });
+  });
+
+  it('says why it has no figure of too many distinct values, and shows the other figures', async () => {
+    const events = times(5200, (n) => ({ time: START + (n % 2) * HOUR, key: 'ab'[n % 2], n }));
+    const { card } = await served(windowed('distinct'), events);
+    const notes = [expect.stringMatching(/not shown: a total holds at most 5000 .*"approxDistinct"/)];
+    expect(await card()).toMatchObject({ whole: null, top: [], notes, range: { from: '2024-01-01T00:00' } });
+    expect(await card({ key: 'a' })).toMatchObject({ whole: { value: '2600' }, bars: [{ value: '2600' }], notes: [] });
+    expect(await card({ window: iso(START) })).toMatchObject({
+      whole: { value: '2600' },
+      top: { length: 1 },
+      notes: { length: 1 },
+    });
   });
 });

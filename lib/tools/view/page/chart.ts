@@ -35,7 +35,12 @@ function placesOf({ bars, stride }: Plot): number[] {
 /** A bar is as tall as its total. What the late events add to its height has their colour. If that is nothing, it has a dot. */
 function seriesOf({ bars, withLate, isLevel }: Plot): [uPlot.Series, (number | null)[]][] {
   if (isLevel) {
-    const line = { paths: uPlot.paths.stepped?.({ align: 1 }), stroke: color('final'), fill: color('tint'), width: 2 };
+    const line = {
+      paths: uPlot.paths.stepped?.({ align: 1, extend: true }),
+      stroke: color('final'),
+      fill: color('tint'),
+      width: 2,
+    };
     const heights = bars.map(({ total, value }) => height(withLate ? total : value));
     return [[{ ...line, points: { show: bars.length === 1 } }, heights]];
   }
@@ -140,19 +145,22 @@ export function createChart({ onPoint, onPick }: Handlers) {
     const series = seriesOf(next);
     const chosen = xs[bars.findIndex(({ id }) => id === next.chosen)];
     const edge = (self: uPlot, by: number) => self.valToPos((chosen ?? 0) + by, 'x', true);
+    // A bar stands on its place, and a step starts there.
+    const shift = next.isLevel ? 0.49 : 0;
+    const placeAt = (self: uPlot, left: number) => self.valToIdx(self.posToVal(left, 'x') - shift);
     const options: uPlot.Options = {
       ...size(),
       padding: [8, 40, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
       scales: {
-        x: { time: false, range: [-0.6, (xs.at(-1) ?? 0) + 0.6] },
+        x: { time: false, range: [shift - 0.6, (xs.at(-1) ?? 0) + shift + 0.6] },
         y: { range: (_, least, most) => [Math.min(0, least * 1.05), Math.max(0, most * 1.05) || (least < 0 ? 0 : 1)] },
       },
       axes: axesOf(xs, bars),
       series: [{}, ...series.map(([look]) => look)],
       hooks: {
-        setCursor: [(self) => point(self.cursor.idx ?? -1)],
+        setCursor: [(self) => point(self.cursor.idx === null ? -1 : placeAt(self, self.cursor.left ?? 0))],
         drawClear: [(self) => chosen !== undefined && shade(self, edge(self, -0.5), edge(self, 0.5))],
         ready: [() => moveTo(cursorPlace())],
       },
@@ -160,7 +168,7 @@ export function createChart({ onPoint, onPick }: Handlers) {
     const drawn = new uPlot(options, [xs, ...series.map(([, values]) => values)], element);
     // By the place of the click, since a finger does not hover first.
     drawn.over.onclick = ({ clientX }) => {
-      const bar = bars[drawn.posToIdx(clientX - drawn.over.getBoundingClientRect().left)];
+      const bar = bars[placeAt(drawn, clientX - drawn.over.getBoundingClientRect().left)];
       if (bar) onPick(bar);
     };
     plot = drawn;

@@ -16,7 +16,7 @@ const REMEMBERED = 60;
 
 function chartCaption(view: View, bars: Figure[]): string {
   const { range } = view.card;
-  if (bars.length === 0) return '';
+  if (bars.length === 0) return view.card.isLevel && view.card.top.length > 0 ? 'Choose a key to see its history' : '';
   if (!range) return isOneKey(view) ? 'Since this was opened, in UTC' : `The greatest ${plural(bars.length, 'key')}`;
   return range.each
     ? `Each ${view.card.isLevel ? 'step' : 'bar'} holds ${range.each.replace(/^(week|month)$/, 'a $1')}; choose one to zoom in`
