@@ -123,8 +123,10 @@ describe.each(FOLDERS.slice(2))('%s', (folder) => {
     const stage = opened(base);
     await loadTable(stage.world, base);
     await finishExecutions(stage.world, base);
-    expect((await verify(stage.world.ports)).findings.filter(({ type }) => type !== 'unchecked')).toEqual([]);
+    const faults = async () => (await verify(stage.world.ports)).findings.filter(({ type }) => type !== 'unchecked');
+    expect(await faults()).toEqual([]);
     await finishAndCheck(stage);
+    expect(await faults()).toEqual([]);
   });
 
   it('has a snapshot that restores, and whose work finishes', async () => {

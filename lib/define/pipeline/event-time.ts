@@ -47,7 +47,9 @@ export function timeReader(format: unknown, zones: Zones = { calendars: [] }): R
       throw new ValueError(`the time ${show(value)} is what a program writes for a time that was never set`);
     }
     if (!instant.lacks) return instant;
-    return { time: place(instant), nanos: instant.nanos, lacks: zones.own === undefined ? instant.lacks : undefined };
+    const placed = { time: place(instant), nanos: instant.nanos };
+    // The check of a deploy asks for this, since other calendars would place it elsewhere.
+    return instant.lacks === 'clock' && zones.own === undefined ? { ...placed, lacks: 'clock' } : placed;
   };
 }
 

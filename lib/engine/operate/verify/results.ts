@@ -2,7 +2,8 @@
  * Holds the stored results against the journal.
  *
  * - A row that no trimmed entry can have touched must be exactly what the journal gives.
- * - Any other must hold at least what the journal gives, as far as its aggregate can tell.
+ * - Any other must hold at least what the journal gives, as far as its aggregate can tell, unless a trimmed
+ *   entry of a void can have taken from it.
  * - What a job has taken out is held against its commits after that job. A row with one from during it is not compared.
  * - Every page must be whole, whatever the journal covers.
  */
@@ -14,6 +15,7 @@ import type { Entry } from '../../log/journal.ts';
 import { restartIfTrimmed, TrimmedError } from '../../log/journal.ts';
 import type { JournalCache } from '../../log/journal-cache.ts';
 import { createJournalCache, visitEntries } from '../../log/journal-cache.ts';
+import { VOID_LANE } from '../../log/lane-names.ts';
 import { loadCursor, loadCursors, retiredLanes } from '../../log/lanes.ts';
 import type { Overview } from '../../log/overview.ts';
 import { loadResultsOverview } from '../../log/overview.ts';
@@ -63,6 +65,8 @@ interface Coverage {
   jobsRecorded: number;
   /** Windows that start after this have all of their entries. Undefined if nothing has been trimmed at all. */
   trimmedReach?: number;
+  /** The same, of the voids' lane alone. */
+  voidedReach?: number;
 }
 
 /** From each lane's first entry that is not trimmed. A cursor is read just before its lane, since trimming goes on. */
@@ -77,10 +81,9 @@ async function readWholeJournal(
   await concurrently(new Set([...head.lanes.keys(), ...(await retiredLanes(table))]), async (lane) => {
     const { trimmed, trimmedReach, commits } = await loadCursor(table, lane);
     const from = Math.max(trimmed, scopes.get(lane)?.after ?? 0);
-    const reaches = [coverage.trimmedReach, trimmedReach, scopes.get(lane)?.reach].map(
-      (reach) => reach ?? Number.NEGATIVE_INFINITY,
-    );
-    if (from > 0) coverage.trimmedReach = Math.max(...reaches);
+    const reach = Math.max(...[trimmedReach, scopes.get(lane)?.reach].map((one) => one ?? Number.NEGATIVE_INFINITY));
+    if (from > 0) coverage.trimmedReach = Math.max(reach, coverage.trimmedReach ?? reach);
+    if (from > 0 && lane === VOID_LANE) coverage.voidedReach = reach;
     if (!upTo.has(lane) && commits > trimmed) throw new TrimmedError();
     const to = Math.max(from, upTo.get(lane) ?? 0);
     coverage.commits.set(lane, to);
@@ -99,14 +102,15 @@ function holds(series: Series, stored: Json | undefined, journal: Json | undefin
 function compare(
   audit: ResultsAudit,
   series: Series,
-  { trimmedReach }: Coverage,
+  { trimmedReach, voidedReach }: Coverage,
   row?: StoredRow,
   change?: Change,
 ): void {
   const expected = change && changedRow(series, undefined, { ...change, ...statesOf(change) });
   const { span } = (row ?? expected) as StoredRow;
-  const wholly = trimmedReach === undefined || (span !== null && span.start > trimmedReach);
-  if (!wholly && !expected) return;
+  const isPast = (reach?: number) => reach === undefined || (span !== null && span.start > reach);
+  const wholly = isPast(trimmedReach);
+  if (!isPast(voidedReach) || (!wholly && !expected)) return;
   // A member that the journal has only as late may have come on time in a trimmed entry.
   const parts = !wholly && change?.members ? (['value'] as const) : (['value', 'late'] as const);
   const agrees = (part: 'value' | 'late') =>
