@@ -5,8 +5,9 @@ import type { KeyParts } from '../../define/keys.ts';
 import { encodeKey } from '../../define/keys.ts';
 import { MAX_EXACT_ROWS } from '../../define/limits/protocol.ts';
 import type { Duration } from '../../define/pipeline/definition.ts';
-import { parseTime } from '../../define/pipeline/time.ts';
-import { windowsOf } from '../../define/pipeline/windows.ts';
+import { placerOf } from '../../define/pipeline/event-time.ts';
+import { parseInstant, parseTime } from '../../define/pipeline/time.ts';
+import { calendarZones, windowsOf } from '../../define/pipeline/windows.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Series } from '../log/series.ts';
 import type { Scope } from '../state/results/range.ts';
@@ -118,15 +119,15 @@ function prefixOf({ metric, keyParts }: Series, { key, prefix }: QueryOptions): 
 function startsOf({ metric, window: shape }: Series, { window, from, to }: QueryOptions): Pick<Scope, 'from' | 'to'> {
   if (window === undefined && from === undefined && to === undefined) return {};
   if (!shape) throw new UsageError(`metric "${metric}" has no windows, so it takes no "window", "from" or "to"`);
-  const holding = (option: string, time: Instant) => windowsOf(shape, parsed(option, time, parseTime));
   if (window === undefined) {
     return {
-      from: from === undefined ? undefined : holding('from', from)[0]?.start,
+      from: from === undefined ? undefined : windowsOf(shape, parsed('from', from, parseTime))[0]?.start,
       to: to === undefined ? undefined : parsed('to', to, parseTime) - 1,
     };
   }
   if (from !== undefined || to !== undefined) throw new UsageError('give a "window", or "from" and "to", not both');
-  const start = holding('window', window).at(-1)?.start;
+  const time = placerOf({ calendars: calendarZones([shape]) })(parsed('window', window, parseInstant));
+  const start = windowsOf(shape, time).at(-1)?.start;
   return { from: start, to: start };
 }
 

@@ -196,3 +196,12 @@ test('a range that begins with expired windows is refused, and not added up in p
     await expect(driver.reader.total('m', range)).rejects.toThrow('would be short');
   expect(await driver.reader.total('m', { from: START + 3 * DAY })).toMatchObject([{ value: '1' }]);
 });
+
+test.each(['America/New_York', 'Asia/Tokyo'])('a bare date names its own month in %s', async (timeZone) => {
+  const metrics = { m: { type: 'sum', of: 'n', window: { calendar: 'month', timeZone } } };
+  const driver = createTestDriver({ time: 'time', metrics });
+  await driver.send([2, 3, 4].map((n) => ({ n, time: `2026-0${n}-15T00:00Z` })));
+  await driver.settle();
+  const monthOf = async (window) => (await driver.reader.total('m', { window }))[0].value;
+  expect([await monthOf('2026-03-01'), await monthOf('2026-03-31')]).toEqual(['3', '3']);
+});

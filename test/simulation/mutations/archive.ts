@@ -1,6 +1,6 @@
 import { type Mutation, patch } from './mutation.ts';
 
-const DAMAGE_UNCHECKED = patch('engine/archive/objects', 'if (shortHash(bytes, HASH_LENGTH) !== hash)', 'if (false)');
+const DAMAGE_UNCHECKED = patch('engine/archive/objects', 'bytes && shortHash(bytes, HASH_LENGTH) !== hash', 'false');
 
 export const ARCHIVE: Mutation[] = [
   {

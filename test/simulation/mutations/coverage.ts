@@ -5,19 +5,19 @@ export const COVERAGE: Mutation[] = [
     name: 'new-series-lacks-nothing',
     breaks: ['Partial'],
     needs: ['correction'],
-    patches: [patch('engine/deploy/next', ': [...past, ended]', ': []')],
+    patches: [patch('engine/deploy/next', 'isListed ? -1 : 0', 'isListed ? -1 : Infinity')],
   },
   {
     name: 'new-series-lacks-only-the-last-run',
     breaks: ['Partial'],
     needs: ['correction'],
-    patches: [patch('engine/deploy/next', ': [...past, ended]', ': [ended]')],
+    patches: [patch('engine/deploy/next', 'isListed ? -1 : 0', '-1')],
   },
   {
     name: 'hole-is-not-lacked',
     breaks: ['Partial'],
     needs: ['correction', 'rollbacks'],
-    patches: [patch('engine/deploy/next', '[withPairsOf(stored, series, ended)]', '[]')],
+    patches: [patch('engine/deploy/next', 'isListed ? -1 : 0', 'isListed ? Infinity : 0')],
   },
   {
     name: 'removed-series-stays-whole',
