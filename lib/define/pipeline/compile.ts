@@ -91,7 +91,8 @@ export function compile(definition: unknown, { hash }: { hash?: string } = {}): 
   for (const source of sources) {
     const joined = joins.filter(({ sides }) => sides.some((side) => source.sides.includes(side)));
     const windows = [source, ...joined].flatMap((from) => from.metrics.map(({ series }) => series.window));
-    source.readTime = timeReader(source.timeFormat, { own: source.timeZone, calendars: calendarZones(windows) });
+    source.zones.calendars = calendarZones(windows);
+    source.readTime = timeReader(source.timeFormat, source.zones);
   }
   const fromJoin = joins.flatMap((join) => join.metrics).find(({ series }) => series.start !== undefined);
   if (fromJoin) {

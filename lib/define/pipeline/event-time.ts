@@ -15,6 +15,7 @@ import {
   withFraction,
 } from './time.ts';
 import { parseByPattern } from './time-spellings.ts';
+import { calendarZones, type Span, type Window, windowsOf } from './windows.ts';
 import { wallReader } from './zone.ts';
 
 export type ReadTime = (value: unknown) => Instant;
@@ -48,17 +49,22 @@ export function timeReader(format: unknown, zones: Zones = { calendars: [] }): R
     }
     if (!instant.lacks) return instant;
     const placed = { time: place(instant), nanos: instant.nanos };
-    // The check of a deploy asks for this, since other calendars would place it elsewhere.
-    return instant.lacks === 'clock' && zones.own === undefined ? { ...placed, lacks: 'clock' } : placed;
+    // The check of a deploy looks for bare dates, since other zones would place them elsewhere.
+    return instant.lacks === 'clock' ? { ...placed, lacks: 'clock' } : placed;
   };
 }
 
 /** An event has one time for all of its metrics. So a bare date is the first instant at which every calendar shows it. */
 export function placerOf({ own, calendars }: Zones): (instant: Instant) => number {
   const inOwn = own === undefined ? undefined : wallReader(own);
-  const inCalendars = [...new Set(calendars)].map(wallReader);
+  const inCalendars = calendars.map(wallReader);
   return ({ time, lacks }) =>
     inOwn?.(time) ?? (lacks === 'clock' ? Math.max(time, ...inCalendars.map((read) => read(time))) : time);
+}
+
+/** The start of the latest window that holds a time. A bare date is that date in a calendar window. */
+export function windowStartAt(window: Window, instant: Instant): number {
+  return (windowsOf(window, placerOf({ calendars: calendarZones([window]) })(instant)).at(-1) as Span).start;
 }
 
 /** The zeros of Windows, SQL Server, spreadsheets and Unix. Go's and .NET's is the first day of the year 1. */

@@ -5,13 +5,14 @@ import { shortHash } from '../keys.ts';
 import { MAX_KEY_PARTS } from '../limits/events.ts';
 import { DAY, MINUTE } from '../limits/units.ts';
 import { isRound, parseLifetime } from './duration.ts';
+import { windowStartAt } from './event-time.ts';
 import { checkOptions, type Options, parsedOption, wholeOption } from './options.ts';
 import type { LevelShape } from './points.ts';
 import type { FieldPaths } from './selectors.ts';
 import { compileSelector, compileSelectors, type FieldUse, pathsOf, type Select } from './selectors.ts';
 import { compileWhere, guarded, type Role } from './text-slips.ts';
-import { parseTime } from './time.ts';
-import { parseWindow, type Window, windowsOf } from './windows.ts';
+import { parseInstant } from './time.ts';
+import { parseWindow, type Window } from './windows.ts';
 
 /** All that is needed to fold and read a metric's rows, with none of its code. */
 export interface SeriesShape {
@@ -133,8 +134,8 @@ export function compileMetric(name: string, definition: unknown, uses: FieldUse[
   const retain = parsedOption(options, 'retain', owner, (text) => parseLifetime(text, usualFor(window))) ?? null;
   if (retain !== null && !window) throw new DefinitionError(`${owner}: "retain" needs "window"`);
   const version = wholeOption(options, 'version', owner, 0) ?? 1;
-  const since = parsedOption(options, 'since', owner, parseTime);
-  const start = since !== undefined && window ? windowsOf(window, since).at(-1)?.start : since;
+  const since = parsedOption(options, 'since', owner, parseInstant);
+  const start = since && window ? windowStartAt(window, since) : since?.time;
   const by = options.by === undefined ? [] : compileSelectors(options.by, owner, 'by', uses);
   const selector = (option: string) =>
     options[option] === undefined ? undefined : compileSelector(options[option], owner, option, uses);

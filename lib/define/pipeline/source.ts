@@ -5,6 +5,7 @@ import { INQUIRY_WAIT, LOOKUP_KEYS_PER_CALL, LOOKUP_TIMEOUT } from '../limits/pr
 import type { Decode } from '../records/decode.ts';
 import type { Fetch } from './definition.ts';
 import { parseLifetime } from './duration.ts';
+import type { Zones } from './event-time.ts';
 import { type ReadTime, timeReader } from './event-time.ts';
 import type { JoinSide } from './join.ts';
 import type { Metric } from './metric.ts';
@@ -38,7 +39,7 @@ export interface Source {
   where?: Select;
   time?: Select;
   timeFormat?: string;
-  timeZone?: string;
+  zones: Zones;
   readTime: ReadTime;
   id?: SelectKey;
   idNames?: FieldPaths;
@@ -107,7 +108,7 @@ export function compileSource(name: string, options: Options, owner: string, use
     decode: options.decode === undefined ? undefined : (checkFunction(options.decode, `${owner}: "decode"`) as Decode),
     time: options.time === undefined ? undefined : compileSelector(options.time, owner, 'time', uses),
     timeFormat: options.timeFormat as string | undefined,
-    timeZone: parsedOption(options, 'timeZone', owner, parseZone),
+    zones: { own: parsedOption(options, 'timeZone', owner, parseZone), calendars: [] },
     readTime: parsedOption(options, 'timeFormat', owner, timeReader) ?? timeReader(undefined),
     id: options.id === undefined ? undefined : compileKey(options.id, owner, 'id', uses),
     idNames: options.id === undefined ? undefined : pathsOf(options.id),

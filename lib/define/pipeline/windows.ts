@@ -12,7 +12,7 @@ type CalendarWindow = { calendar: Calendar; timeZone: string };
 export type Window = { size: number; every: number } | CalendarWindow;
 
 export const calendarZones = (windows: (Window | null)[]) =>
-  windows.flatMap((window) => (window && 'calendar' in window ? window.timeZone : []));
+  [...new Set(windows.flatMap((window) => (window && 'calendar' in window ? window.timeZone : [])))].sort();
 
 /** From `start` up to but not including `end`, in epoch milliseconds. */
 export interface Span {

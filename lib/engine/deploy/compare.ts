@@ -12,6 +12,7 @@ import { chainOf, currentSeries, windowsLacking } from '../log/coverage.ts';
 import { DAWN_OF_TIME, isBounded, isoOf, meet, startOfAll } from '../log/intervals.ts';
 import { streamTag } from '../log/lane-names.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
+import type { Series } from '../log/series.ts';
 import { stranded } from './handover.ts';
 import type { Refusal } from './refusal.ts';
 import { idRefusal, joinRefusal, metricRefusal, metricsFrom, RENAME_JOIN } from './refusal.ts';
@@ -94,25 +95,25 @@ function* ofGaps(before: PipelineItem, after: PipelineItem): Generator<Refusal> 
   }
 }
 
-/** A sink's receiver adds up what it gets, so whatever it can no longer get is lost to it. */
+/** A receiver adds up what it gets, so it can neither miss an amount nor have one again under another name. */
 function* ofSinks(before: PipelineItem, after: PipelineItem): Generator<Refusal> {
-  const hasNew = after.followers.some((name) => isSink(name) && !before.sinks?.[name]);
-  const running = Object.entries(before.sinks ?? {}).filter(([name]) => before.followers.includes(name));
-  for (const [name, { metric, from }] of running) {
-    if (!after.followers.includes(name)) {
+  const starts = (name: string) => isSink(name) && !before.followers.includes(name);
+  /** No series takes the events that are dated before this. */
+  const fedFrom = (stored: PipelineItem, series?: Series) =>
+    (series && chainOf(stored, series)[0]?.series.start) ?? DAWN_OF_TIME;
+  for (const [name, { metric, from }] of Object.entries(before.sinks ?? {})) {
+    const series = currentSeries(after, metric);
+    if (series && after.followers.includes(name)) {
+      const was = Math.max(from, starts(name) ? DAWN_OF_TIME : fedFrom(before, currentSeries(before, metric)));
+      const is = fedFrom(after, series);
+      if (is <= was || !series.lacks.some((lack) => meet(windowsLacking(series, lack, true), [[was, is]]))) continue;
+      const fault = `changes its shape, so its sink would never get an event that comes from now on and is dated before its "since", ${isoOf(is)}`;
+      yield metricRefusal(metric, fault, 'Give it a "since" from before its first event, or none');
+    } else if (!starts(name) && after.followers.some(starts)) {
       const word = sinkNameOf(name);
-      const fault = `sink "${word}" of "${metric}" would give way to a new one, which gets nothing of the closed windows: neither what is unsent nor what comes late`;
-      if (hasNew) yield { fault, cure: 'Keep its name and that of its metric', word, metrics: [] };
-      continue;
+      const fault = `sink "${word}" of "${metric}" would give way to another. A new one gets nothing of closed windows, and one that comes back gets all that it missed`;
+      yield { fault, cure: 'If they have one receiver, keep its name and that of its metric', word, metrics: [] };
     }
-    const [old, series] = [currentSeries(before, metric), currentSeries(after, metric)];
-    if (!old || !series || series.links) continue;
-    const { start = DAWN_OF_TIME, lacks } = series;
-    const counted = Math.max(from, chainOf(before, old)[0]?.series.start ?? DAWN_OF_TIME);
-    if (!lacks.some((lack) => meet(windowsLacking(series, lack, true), [[counted, start]])) || start <= counted)
-      continue;
-    const fault = `changes its shape, so its sink would never get an event that is dated before its "since", ${isoOf(start)}, and comes from now on`;
-    yield metricRefusal(metric, fault, 'Give it a "since" from before its first event, or none');
   }
 }
 

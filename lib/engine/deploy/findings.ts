@@ -5,14 +5,14 @@ import { MAX_REASON_LENGTH } from '../../define/limits/events.ts';
 import { DAY } from '../../define/limits/units.ts';
 import type { WindowDeltas } from '../../define/pipeline/deltas.ts';
 import type { Description } from '../../define/pipeline/description.ts';
-import { placerOf } from '../../define/pipeline/event-time.ts';
+import { placerOf, type Zones } from '../../define/pipeline/event-time.ts';
 import { ownersOf } from '../../define/pipeline/points.ts';
 import type { Slip } from '../../define/pipeline/text-check.ts';
-import { calendarZones } from '../../define/pipeline/windows.ts';
+import { calendarZones, windowsOf } from '../../define/pipeline/windows.ts';
 import { currentSeries } from '../log/coverage.ts';
 import { ALWAYS } from '../log/intervals.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
-import type { Lack, Series } from '../log/series.ts';
+import type { Series } from '../log/series.ts';
 import type { Counts } from '../ports/report.ts';
 import { PARKED_BEFORE } from '../process/plan/again.ts';
 import { groupedBy } from '../storage/table.ts';
@@ -128,19 +128,18 @@ function ofSeries(series: Series, old: string | undefined, batches: TriedBatch[]
   ];
 }
 
-/** A bare date was archived as an instant at which the calendars of the time showed it. One further west shows the day before. */
-function ofBareDates(before: PipelineItem, after: PipelineItem, source: string): Refusal[] {
-  const midnight = { time: Math.floor(after.deployment.at / DAY) * DAY, nanos: 0, lacks: 'clock' } as const;
-  const instantFor = (all: Series[]) =>
-    placerOf({ calendars: calendarZones(all.map(({ window }) => window)) })(midnight);
-  const movesDates = (series: Series, { state, deployments: [first] }: Lack) =>
-    state &&
-    instantFor([series]) >
-      instantFor(before.series.filter((one) => one.sources.includes(source) && one.listedBy <= first));
-  const fault = 'would be filled with events that have a bare date, which its zone would take for the day before';
+/** A bare date was archived as an instant, by the zones of the time. In another zone, that can be in another day. */
+function ofBareDates(after: PipelineItem, { zones }: Description, source: string): Refusal[] {
+  const today = { time: Math.floor(after.deployment.at / DAY) * DAY, nanos: 0, lacks: 'clock' } as const;
+  const movesDates = ({ window }: Series) =>
+    calendarZones([window]).some((timeZone) => {
+      const dayBy = (one?: Zones) => one && windowsOf({ calendar: 'day', timeZone }, placerOf(one)(today))[0]?.start;
+      return after.zones[source]?.some((earlier) => dayBy(earlier) !== dayBy(zones[source]));
+    });
+  const fault = 'would be filled with events that have a bare date, which its zone would take for another day';
   return after.series
-    .filter((series) => series.from === source && series.lacks.some((lack) => movesDates(series, lack)))
-    .map(({ metric }) => metricRefusal(metric, fault, 'Leave out "since", or the zone of its window'));
+    .filter((series) => series.from === source && series.lacks.some(({ state }) => state) && movesDates(series))
+    .map(({ metric }) => metricRefusal(metric, fault, 'Give it a new "version" with no "since"'));
 }
 
 export function findingsOf(
@@ -160,7 +159,7 @@ export function findingsOf(
   const series = after.series.filter(({ feeds, metric, from }) => feeds && isTried(from) && !upset.includes(metric));
   return [
     ...ofAll,
-    ...[...dated].flatMap((source) => ofBareDates(before, after, source)),
+    ...[...dated].flatMap((source) => ofBareDates(after, description, source)),
     ...series.flatMap((one) => {
       const old = currentSeries(before, one.metric)?.id;
       if (one.current)

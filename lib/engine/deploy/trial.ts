@@ -43,7 +43,7 @@ export interface TriedBatch {
 export interface Trial {
   batches: TriedBatch[];
   slips: Slip[];
-  /** The sources that have no `timeZone`, and events with a bare date. */
+  /** The sources whose events have bare dates. */
   dated: Set<string>;
   /** Why some batches could not be tried. */
   untried: string[];

@@ -5,9 +5,9 @@ import type { KeyParts } from '../../define/keys.ts';
 import { encodeKey } from '../../define/keys.ts';
 import { MAX_EXACT_ROWS } from '../../define/limits/protocol.ts';
 import type { Duration } from '../../define/pipeline/definition.ts';
-import { placerOf } from '../../define/pipeline/event-time.ts';
+import { windowStartAt } from '../../define/pipeline/event-time.ts';
 import { parseInstant, parseTime } from '../../define/pipeline/time.ts';
-import { calendarZones, windowsOf } from '../../define/pipeline/windows.ts';
+import { windowsOf } from '../../define/pipeline/windows.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Series } from '../log/series.ts';
 import type { Scope } from '../state/results/range.ts';
@@ -126,8 +126,7 @@ function startsOf({ metric, window: shape }: Series, { window, from, to }: Query
     };
   }
   if (from !== undefined || to !== undefined) throw new UsageError('give a "window", or "from" and "to", not both');
-  const time = placerOf({ calendars: calendarZones([shape]) })(parsed('window', window, parseInstant));
-  const start = windowsOf(shape, time).at(-1)?.start;
+  const start = windowStartAt(shape, parsed('window', window, parseInstant));
   return { from: start, to: start };
 }
 

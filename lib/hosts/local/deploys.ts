@@ -35,6 +35,11 @@ export async function deployRelease(
 ): Promise<void> {
   if (!Array.isArray(accept)) throw new UsageError(`"accept" takes a list, such as ['usage', 'id']`);
   const { description, table } = createRuntime(pipeline, ports);
-  const { accepted } = await check(ports, description, { accept, load: async () => ({ definition, ports }) });
+  // The run keeps the streams of sources that were taken out, which a deployed function would not have.
+  const streams = Object.fromEntries(
+    Object.entries(ports.streams).filter(([name]) => Object.hasOwn(pipeline.sources, name)),
+  );
+  const load = async () => ({ definition, ports: { ...ports, streams } });
+  const { accepted } = await check(ports, description, { accept, load });
   await switchTo(table, description, { accepted, confirm: async () => {} });
 }

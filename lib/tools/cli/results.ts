@@ -196,7 +196,7 @@ export async function openResults(ports: StorePorts, metric: string, flags: Resu
   }
   const named = stored.series.filter((each) => each.metric === metric && [undefined, each.id].includes(flags.series));
   const series = named.find(({ current }) => current) ?? (named.at(-1) as Series);
-  const mayLack = first?.partial || missingOf(stored, series).some(({ lateOnly }) => !lateOnly);
+  const mayLack = first?.partial || missingOf(stored, series).some(({ lateOnly }) => !lateOnly || flags.withLate);
   const closes = hasTimes(series) && (stored.lateness !== null || stored.published !== null);
 
   async function print(terminal: Terminal): Promise<void> {

@@ -78,31 +78,74 @@ describe('with a sink, a deploy', () => {
     ['its metric', { metrics: { used: USAGE }, sinks: { out: sink('used') } }],
   ])('that renames %s is refused until that is accepted', async (_, renamed) => {
     const { driver, define } = await withSink();
-    expect(await refusal(driver, define({}, renamed))).toMatch(/sink "out" of "usage" would give way to a new one/);
+    expect(await refusal(driver, define({}, renamed))).toMatch(/sink "out" of "usage" would give way to another/);
     await driver.deploy(define({}, renamed), { accept: ['out'] });
+    expect(await refusal(driver, define({}, { freshness: '2m' }))).toMatch(/would give way to another/);
+  });
+
+  it('that brings it back is refused if late events before "since" would be counted nowhere', async () => {
+    const { driver, define } = await withSink();
+    const changed = { window: '15m', since: at(2) };
+    await driver.deploy(define(changed, { sinks: {} }));
+    expect(await refusal(driver, define(changed))).toMatch(/its sink would never get/);
   });
 
   it('is refused if late events before "since" would be counted nowhere', async () => {
     const { driver, define } = await withSink();
     const rekeyed = (since) => define({ by: ['customer', 'model'], since });
-    expect(await refusal(driver, rekeyed(at(2)))).toMatch(/its sink would never get an event that is dated before/);
+    expect(await refusal(driver, rekeyed(at(2)))).toMatch(/its sink would never get an event/);
     await driver.deploy(rekeyed(at(0)));
     expect(await refusal(driver, define({ window: '15m', since: at(2) }))).toMatch(/its sink would never get/);
     await driver.deploy(define({ window: '15m' }));
   });
 });
 
+const NEW_YORK = 'America/New_York';
+
 it.each([
-  ['2026-03-01', 'America/New_York', undefined, true],
-  ['2026-03-01', 'Europe/Paris', undefined, false],
-  ['2026-03-01', 'America/New_York', 'UTC', false],
-  ['2026-03-01T09:00', 'America/New_York', undefined, false],
-])('a backfill of %s into months of %s, with the zone %s, is refused: %s', async (day, zone, timeZone, isRefused) => {
-  const define = (window, more) => ({ time: 'day', timeZone, metrics: { all: { type: 'count', window, ...more } } });
-  const driver = createTestDriver(define({ calendar: 'month' }), { archive: true, now: at(12) });
+  ['2026-03-01', NEW_YORK, [], true],
+  ['2026-03-01', NEW_YORK, [undefined, NEW_YORK], true],
+  ['2026-03-01', NEW_YORK, [NEW_YORK, NEW_YORK], false],
+  ['2026-03-01', NEW_YORK, ['UTC', 'UTC'], false],
+  ['2026-03-01', 'Europe/Paris', [], false],
+  ['2026-03-01T09:00', NEW_YORK, [], false],
+])('a backfill of %s into months of %s, with the zones %j, is refused: %s', async (day, zone, zones, isRefused) => {
+  const define = (timeZone, window, more) => ({
+    time: 'day',
+    timeZone,
+    metrics: { all: { type: 'count', window, ...more } },
+  });
+  const driver = createTestDriver(define(zones[0], { calendar: 'month' }), { archive: true, now: at(12) });
   await driver.send([{ day }]);
-  const deploy = driver.deploy(define({ calendar: 'month', timeZone: zone }, { since: '2026-01-15' }));
+  const deploy = driver.deploy(define(zones[1], { calendar: 'month', timeZone: zone }, { since: '2026-01-15' }));
   expect(await deploy.then(() => false).catch(({ message }) => /bare date/.test(message) || message)).toBe(isRefused);
+});
+
+it('refuses to fill a zoned metric with the bare dates that came while it was out', async () => {
+  const zoned = { type: 'count', window: { calendar: 'month', timeZone: NEW_YORK } };
+  const define = (metrics) => ({ time: 'day', metrics: { all: { type: 'count' }, ...metrics } });
+  const driver = createTestDriver(define({ zoned }), { archive: true, now: at(12) });
+  await driver.deploy(define({}));
+  await driver.send([{ day: '2026-03-01' }]);
+  expect(await refusal(driver, define({ zoned, more: { type: 'count' } }))).toMatch(/"zoned" .* bare date/);
+});
+
+it("takes a bare date in `since` as that date in its window's zone", async () => {
+  const metrics = { all: { type: 'count', window: { calendar: 'month', timeZone: NEW_YORK }, since: '2026-03-01' } };
+  const driver = createTestDriver({ time: 'time', metrics }, { archive: true, now: at(48) });
+  await driver.send([{ time: at(-48) }, { time: at(24) }]);
+  expect(await driver.rows('all')).toMatchObject([{ window: '2026-03-01T05:00:00.000Z' }]);
+});
+
+it('lets a source be taken out', async () => {
+  const metrics = { a: { from: 'a', type: 'count' } };
+  const driver = createTestDriver({
+    sources: { a: {}, b: {} },
+    metrics: { ...metrics, b: { from: 'b', type: 'count' } },
+  });
+  await driver.send([{}], { source: 'b' });
+  await driver.deploy({ sources: { a: {} }, metrics });
+  expect(await valuesOf(driver, 'b')).toEqual([['1']]);
 });
 
 describe('other IDs', () => {

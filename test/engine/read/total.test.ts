@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { createApi } from '../../../lib/clients/api/app.ts';
 import { DAY, HOUR } from '../../../lib/define/limits/units.ts';
 import { readerOver } from '../../../lib/engine/read/reader.ts';
 import { createTestDriver } from '../../../lib/testing/index.ts';
@@ -204,4 +205,6 @@ test.each(['America/New_York', 'Asia/Tokyo'])('a bare date names its own month i
   await driver.settle();
   const monthOf = async (window) => (await driver.reader.total('m', { window }))[0].value;
   expect([await monthOf('2026-03-01'), await monthOf('2026-03-31')]).toEqual(['3', '3']);
+  const answer = await createApi({ name: 'm', ports: driver.ports }).request('/total?metric=m&window=2026-03-01');
+  expect(await answer.json()).toMatchObject({ rows: [{ value: '3' }] });
 });

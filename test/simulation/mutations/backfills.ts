@@ -44,7 +44,7 @@ export const BACKFILLS: Mutation[] = [
     name: 'since-cuts-its-window',
     breaks: ['Twin', 'Cut', 'Final'],
     needs: ['backfills', 'lateness'],
-    patches: [patch('define/pipeline/metric', 'windowsOf(window, since).at(-1)?.start', 'since')],
+    patches: [patch('define/pipeline/metric', 'windowStartAt(window, since)', 'since.time')],
   },
   {
     name: 'backfill-skips-retired-lanes',

@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
+import { createTestDriver } from '../../../lib/testing/index.ts';
 import { createWorld, numbered } from '../../world.ts';
 import { against } from './deployed-world.ts';
 import { jsonLines } from './shell.ts';
@@ -326,6 +327,19 @@ it('says that the rows of a metric which the pipeline has dropped are frozen', a
     status: 0,
     stderr: expect.stringContaining('no longer has "events"'),
   });
+});
+
+it('marks rows that lack only late events, if they are asked for', async () => {
+  const define = (metrics) => ({ time: 'time', lateness: '1h', metrics: { all: { type: 'count' }, ...metrics } });
+  const daily = { n: { type: 'count', window: '1d' } };
+  const driver = createTestDriver(define(daily), { now: '2020-01-05T12:00Z' });
+  await driver.send(['01', '02', '05'].map((day) => ({ time: `2020-01-${day}T11:00Z` })));
+  await driver.deploy(define({}));
+  await driver.send([{ time: '2020-01-02T12:00Z' }]);
+  await driver.deploy(define(daily));
+  const flags = ['--step', '1d', '--from', '2020-01-01', '--to', '2020-01-03', '--with-late', '--csv'];
+  const world = { ...driver.ports, ports: driver.ports };
+  expect((await against(world, ['query', 'n', ...flags])).stdout).toMatch(/final,partial\n.*,false\n.*,true\n$/);
 });
 
 it('marks partial rows in every form of a query, and status says why', async () => {
