@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { compileFunction } from 'node:vm';
-import { transformSync } from 'esbuild';
+import { buildSync, transformSync } from 'esbuild';
 import { LRUCache } from 'lru-cache';
 import { oldReleases } from './old-releases.ts';
 import type { Job, Result } from './run.ts';
@@ -72,4 +72,17 @@ export function loadSimulation(patches: Patch[]): (job: Job) => Promise<Result> 
   const { runJob } = createLoader(textOf, provided)(join(ROOT, 'test/simulation/run.ts')) as typeof import('./run.ts');
   for (const { file } of unapplied) throw new Error(`${file} is not part of the simulation, and cannot be patched`);
   return runJob;
+}
+
+/** The sound simulation as one file. It takes a third less time, but its stacks name no source. */
+export function bundleSimulation(): (job: Job) => Promise<Result> {
+  const entry = join(ROOT, 'test/simulation/run.ts');
+  const { outputFiles } = buildSync({
+    entryPoints: [entry],
+    bundle: true,
+    packages: 'external',
+    format: 'esm',
+    write: false,
+  });
+  return (createLoader(() => outputFiles[0]?.text ?? '', provided)(entry) as typeof import('./run.ts')).runJob;
 }

@@ -79,7 +79,8 @@ export async function runErase(site: Site, asked: Erasing): Promise<void> {
   await command(process, async () => {
     const isOfPair = world.units.some((unit) => unit.halves && unit.key === key);
     // One metric's first part needs no name. The earlier release knows no fields.
-    const needsField = key !== undefined && process.release === CURRENT && (metric ?? 'second') === 'second';
+    const isFirstPart = world.metrics.some(({ name, by }) => name === metric && by !== 'second');
+    const needsField = key !== undefined && process.release === CURRENT && !isFirstPart;
     const field = needsField ? { field: isOfPair ? 'left.joinKey' : 'key' } : {};
     await process.release.erase(folderOf(process), {
       key: key ?? String(member),
