@@ -11,7 +11,7 @@ export interface Campaign {
   onProgress?: (soFar: Result) => void;
 }
 
-const RUNS_PER_JOB = 100;
+const RUNS_PER_JOB = 20;
 
 export const repeatCommand = (seed: number) => `npm run sim -- --runs 1 --seed ${seed}`;
 

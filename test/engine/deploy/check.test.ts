@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { DefinitionError } from '../../../lib/index.ts';
 import { createTestDriver } from '../../../lib/testing/index.ts';
-import { at, billing, USAGE } from './billing.ts';
+import { at, billing, HOUR, USAGE } from './billing.ts';
 
 const many = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 const valuesOf = async (driver, metric) => (await driver.rows(metric)).map(({ key, value }) => [...key, value]);
@@ -214,6 +214,21 @@ describe('a join', () => {
     expect(await refusal(driver, changed)).toMatch(message);
     await driver.send([{ order: 1 }], { source: 'payments' });
     expect(await valuesOf(driver)).toEqual([['1']]);
+  });
+
+  it("passes though its rows have expired by a stream's earlier retention", async () => {
+    const driver = createTestDriver(define('order', '1h'));
+    const retain = (days) => {
+      for (const stream of Object.values(driver.ports.streams)) stream.retention = days * 24 * HOUR;
+    };
+    retain(1);
+    await driver.send([{ order: 1 }], { source: 'orders' });
+    await driver.settle();
+    retain(7);
+    await driver.advance('3d');
+    driver.ports.store.expire(driver.ports.clock.now());
+    await driver.deploy({ ...define('order', '1h'), freshness: '2m' });
+    expect(driver.ports.store.items().filter(({ pk }) => pk.startsWith('head#'))).toEqual([]);
   });
 });
 

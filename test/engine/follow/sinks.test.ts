@@ -124,7 +124,7 @@ describe('a sink', () => {
     const { pipeline, total, calls } = meter();
     const { driver, use } = driverOf(pipeline(), { archive });
     await use(...tenAnHour(0, 6), [6.2, 1]);
-    await driver.deploy(pipeline(change));
+    await driver.deploy(pipeline(change), { accept: ['usage'] });
     await use(...tenAnHour(6, 10), [5, 20]);
     await driver.finish();
     expect(total()).toBe(121);

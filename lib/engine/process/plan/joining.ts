@@ -7,6 +7,7 @@
 import { messageOf, ValueError } from '../../../define/errors.ts';
 import { encodeKey, shortHash } from '../../../define/keys.ts';
 import { MAX_JOIN_ROW_BYTES } from '../../../define/limits/events.ts';
+import { DAY } from '../../../define/limits/units.ts';
 import { addAll } from '../../../define/pipeline/deltas.ts';
 import type { Join, PairAddress } from '../../../define/pipeline/join.ts';
 import { measure, nanosOf } from '../../../define/pipeline/measure.ts';
@@ -70,12 +71,15 @@ export function countPair(draft: Draft, pair: PairAddress, left: JoinRow, right:
 }
 
 /** A partner can be `within` away, come `lateness` late, and then wait in its stream until that trims it. */
-async function keepOf({ runtime }: Draft, { name, within }: Join): Promise<number | undefined> {
+async function keepOf({ runtime, access }: Draft, { name, within }: Join): Promise<number | undefined> {
   if (within === undefined) return undefined;
   const { pipeline, streams } = runtime;
+  const reach = within + (pipeline.lateness ?? 0);
+  // A check may count only on the least retention, since the rows can have been written before it was raised.
+  if (access === 'read-only') return reach + DAY;
   const sources = Object.values(pipeline.sources).filter(({ sides }) => sides.some(({ join }) => join === name));
   const retentions = await concurrently(sources, (source) => retentionOf(runtime, streams[source.name] as Stream));
-  return within + (pipeline.lateness ?? 0) + Math.max(...retentions);
+  return reach + Math.max(...retentions);
 }
 
 export async function joinArrivals(draft: Draft, arrivals: Arrival[]): Promise<void> {
