@@ -24,7 +24,8 @@ const unreachable = () => Promise.reject(new Error('the replay function cannot r
 export function createHandler(bundled: Bundled) {
   const settings = readSettings<ReplaySettings>();
   const log = createLog(settings);
-  const replays = { start: unreachable, isRunning: unreachable };
+  // It would start only the rest of a large batch, which the next sweep does.
+  const replays = { start: async () => {}, isRunning: unreachable };
   const runtime = openRuntime(bundled, settings, { replays, report: log.report });
 
   return lambdaHandler(log, async (event: Step | Request) => {

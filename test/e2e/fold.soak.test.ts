@@ -5,7 +5,7 @@ import { executionsOf } from './executions.ts';
 import { deploy, eventually, stopSchedule } from './harness.ts';
 import { callsOf, linesOf, recount, WINDOWS } from './overlapping.ts';
 
-// The schedule is off and nothing here calls the sweep, so every fold comes from a request on the queue.
+// No commit is large enough for the Map. So nothing folds until the test calls the sweep, which then finds two.
 
 const plain = { exact: false };
 const [lone] = callsOf(1);
@@ -13,19 +13,23 @@ let app;
 
 beforeAll(async () => {
   app = await deploy((stack) => {
-    stopSchedule(new Tally(stack, 'Fresh', { entry: 'test/e2e/pipelines/fresh.ts' }));
+    const tally = new Tally(stack, 'Fresh', { entry: 'test/e2e/pipelines/fresh.ts' });
+    stopSchedule(tally);
+    tally.node.tryRemoveChild('FoldMapping');
   });
 });
 afterAll(() => app?.destroy());
 
 it('folds a large generation on the Map, exactly', async () => {
   const calls = callsOf(FOLD_SIZES.workerCells / WINDOWS + 1);
-  // In one record, which is one commit, so that no generation can take a part of it.
-  await app.send([calls.map((call) => JSON.stringify(call)).join('\n')]);
+  for (const half of [0, 1]) {
+    await app.send([calls.flatMap((call, at) => (at % 2 === half ? JSON.stringify(call) : [])).join('\n')]);
+    await app.caughtUp();
+  }
   const expected = recount(calls);
-  await app.caughtUp();
   expect(linesOf(await app.rows('units'))).toEqual(expected);
 
+  await app.sweep();
   const [{ input }] = await eventually(async () => {
     const executions = await executionsOf(app.tally.foldStateMachine);
     expect(executions).toMatchObject([{ status: 'SUCCEEDED' }]);
@@ -36,8 +40,9 @@ it('folds a large generation on the Map, exactly', async () => {
 
   // No generation opens before the last is done, so this shows that the execution finished its own.
   await app.send([lone]);
-  await eventually(async () =>
-    expect(await app.rows('calls', plain)).toMatchObject([{ value: `${calls.length + 1}` }]),
-  );
+  await eventually(async () => {
+    await app.sweep();
+    expect(await app.rows('calls', plain)).toMatchObject([{ value: `${calls.length + 1}` }]);
+  });
   expect(await executionsOf(app.tally.foldStateMachine)).toHaveLength(1);
 });
