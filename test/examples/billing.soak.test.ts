@@ -1,6 +1,5 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
-import { CfnOutput } from 'aws-cdk-lib';
 import Decimal from 'decimal.js';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { isWithinQuota } from '../../examples/billing/quota.ts';
@@ -73,7 +72,7 @@ async function liveUntil(days) {
 }
 
 async function documents(kind, customer) {
-  const { Items } = await db.scan({ TableName: app.outputs.DocumentTable, ConsistentRead: true });
+  const { Items } = await db.scan({ TableName: app.outputs.DocumentsName, ConsistentRead: true });
   const own = Items.filter((item) => item.entry.startsWith(`${kind}#`) && item.customer === customer);
   return own.sort((a, b) => a.entry.localeCompare(b.entry));
 }
@@ -82,7 +81,7 @@ const runInvoicer = () => invoke(app.outputs.InvoicerName, {});
 
 /** As if the last invoices had been written when their periods ended, and not just now. */
 async function backdate() {
-  const change = { TableName: app.outputs.AccountTable, UpdateExpression: 'SET invoicedAt = billedUntil' };
+  const change = { TableName: app.outputs.AccountsName, UpdateExpression: 'SET invoicedAt = billedUntil' };
   for (const { customer } of CUSTOMERS) await db.update({ ...change, Key: { customer } });
 }
 
@@ -99,17 +98,14 @@ async function expectInvoices(count, counted) {
 }
 
 const build = (entry) => (stack) => {
-  const { accounts, documents, invoicer } = addBilling(stack, entry);
+  addBilling(stack, entry);
   // The tests say when invoices are written.
   stack.node.findChild('Hourly').node.defaultChild.state = 'DISABLED';
-  new CfnOutput(stack, 'AccountTable', { value: accounts.tableName });
-  new CfnOutput(stack, 'DocumentTable', { value: documents.tableName });
-  new CfnOutput(stack, 'InvoicerName', { value: invoicer.functionName });
 };
 
 beforeAll(async () => {
   app = await deploy(build());
-  for (const { account } of CUSTOMERS) await db.put({ TableName: app.outputs.AccountTable, Item: account });
+  for (const { account } of CUSTOMERS) await db.put({ TableName: app.outputs.AccountsName, Item: account });
 });
 afterAll(() => app?.destroy());
 
@@ -149,7 +145,7 @@ test('a rollback bills again what the correction took off', async () => {
 });
 
 test('a run that wakes late changes neither an invoice nor its account', async () => {
-  vi.stubEnv('ACCOUNTS', app.outputs.AccountTable).stubEnv('DOCUMENTS', app.outputs.DocumentTable);
+  vi.stubEnv('ACCOUNTS', app.outputs.AccountsName).stubEnv('DOCUMENTS', app.outputs.DocumentsName);
   const { addInvoice, allAccounts } = await import('../../examples/billing/tables.ts');
   const state = () => Promise.all([documents('invoice', 'york'), collect(allAccounts())]);
   const before = await state();

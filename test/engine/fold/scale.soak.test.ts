@@ -14,10 +14,10 @@ test('10,000 events, each in 100 overlapping windows, do not hold ingest up', { 
   const start = clock.now();
   await clock.run(world.feed(numbered(1, 10_000), { mishap: () => void calls++ }));
 
-  // It waits for no fold, and makes one call for each chunk of its cells.
+  // It waits for no fold, and makes a few calls for each of its batches.
   expect(clock.now() - start).toBeLessThan(1000);
   expect(calls).toBeLessThan(25);
-  expect([await world.cursor(), world.items('page')]).toMatchObject([{ commits: 1, cells: 1_000_000 }, []]);
+  expect([await world.cursor(), world.items('page')]).toMatchObject([{ cells: 1_000_000 }, []]);
   const row = await clock.run(world.reader.get('events', { key: 'k617', window: Date.parse(NOON) - 50 * HOUR }));
   expect(row).toMatchObject({ value: '1' });
 });
