@@ -41,7 +41,7 @@ const PROJECTS: Record<string, object[]> = {
   ],
   soak: [deployed('soak', long, 1_800_000)],
   localstack: [
-    deployed('localstack', [...['.e2e', '.slow', '.localstack'].flatMap(tests), ...SOAKS_ON_LOCALSTACK], 600_000),
+    deployed('localstack', [...['.e2e', '.slow', '.localstack'].flatMap(tests), ...SOAKS_ON_LOCALSTACK], 1_800_000),
   ],
 };
 

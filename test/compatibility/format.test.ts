@@ -2,14 +2,20 @@ import { createHash } from 'node:crypto';
 import { FormatError, UnavailableError } from 'shardtally';
 import { describe, expect, it } from 'vitest';
 import { MINUTE } from '../../lib/define/limits/units.ts';
+import { erase } from '../../lib/engine/jobs/list.ts';
+import { loadJobRecords } from '../../lib/engine/log/actions.ts';
 import { FORMAT } from '../../lib/engine/log/format.ts';
+import { loadHead } from '../../lib/engine/log/head.ts';
+import { peekPipelineItem } from '../../lib/engine/log/pipeline-item.ts';
 import { listBatches } from '../../lib/engine/operate/batches.ts';
 import { snapshotLines } from '../../lib/engine/operate/snapshot/file.ts';
 import { restore } from '../../lib/engine/operate/snapshot/restore.ts';
 import { status } from '../../lib/engine/operate/status.ts';
 import { verify } from '../../lib/engine/operate/verify/verify.ts';
 import { pinReply } from '../../lib/engine/state/lookups/replies.ts';
-import { collect, switchOn } from '../world.ts';
+import { tableOf } from '../../lib/engine/storage/table.ts';
+import { upgrading } from '../../lib/engine/upgrade/jobs.ts';
+import { collect, dieAt, switchOn } from '../world.ts';
 import { FOLDERS, finishExecutions, itemsOf, loadTable, recordsOf, since, snapshotOf } from './fixtures.ts';
 import { customers, definitionOf, orders, scene, switchWithoutJobs } from './scene.ts';
 
@@ -179,6 +185,23 @@ describe.each(FOLDERS.slice(0, FORMAT - 1))('%s, an earlier format,', (folder) =
       expect(await migrated(() => (made++ === last ? 'dieAfter' : undefined))).toEqual(calm);
     }
   });
+});
+
+it('gives no end to a job that was listed while a worker of the upgrade slept', async () => {
+  const { world } = await opened('format-2');
+  await switchWithoutJobs(world);
+  const table = tableOf(world.ports);
+  // As if 2.0.0 had made an erasure, without which no record is read.
+  const stale = { table, head: await loadHead(table), stored: { ...(await peekPipelineItem(table)), jobsRecorded: 1 } };
+  await world.sweep();
+  const isListing = (method, [writes]) => method === 'transact' && writes.some(({ item }) => item.pk === 'action');
+  const listing = world.invoke(
+    (runtime) => erase(runtime, { metric: 'names', key: 'x' }),
+    dieAt('dieAfter', isListing),
+  );
+  await expect(listing).rejects.toThrow('killed');
+  await upgrading.partsOf({ cells: [] }).at(-1)(stale);
+  expect(await loadJobRecords(table, await peekPipelineItem(table))).toMatchObject([{ type: 'erase', end: undefined }]);
 });
 
 describe('the import of format 1', () => {

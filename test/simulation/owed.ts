@@ -44,9 +44,10 @@ export function noteExpiry(process: Process, { series }: StoredPipeline): void {
   const { book } = process.site;
   for (const { id, metric, version, expired } of series) {
     if (expired === null || expired === book.pipeline.series.find((one) => one.id === id)?.expired) continue;
-    // Code that wakes late goes by the table, which may no longer have the sink.
-    const isMetered = book.pipeline.followers?.some((name) => name.startsWith('sink#'));
-    for (const hook of [...lackedBy(process), ...(isMetered ? [] : ['meter'])])
+    // Code that wakes late goes by the table, which may no longer have an alert or the sink.
+    const isGone = (hook: Hook) =>
+      !hook.startsWith('on') && !book.pipeline.followers?.some((name) => name.includes(hook));
+    for (const hook of [...lackedBy(process), ...HOOKS.filter(isGone)])
       book.dues.waived.set(`${hook} ${version > 1 ? `${metric}@${version}` : metric}`, expired);
   }
 }

@@ -26,9 +26,9 @@ const sumOf = (batches: TriedBatch[], of: (batch: TriedBatch) => number) =>
   batches.reduce((sum, one) => sum + of(one), 0);
 
 function ofIds(description: Description, source: string, batches: TriedBatch[]): Refusal[] {
-  const strangers = sumOf(
-    batches,
-    ({ counts, again }) => again.absent.ids + again.counts.duplicates - counts.duplicates,
+  // A batch whose duplicates were left out with a parked event must not make up for another's strangers.
+  const strangers = sumOf(batches, ({ counts, again }) =>
+    Math.max(0, again.absent.ids + again.counts.duplicates - counts.duplicates),
   );
   // Another `where` or `decode` can let in events that had no claim.
   const hasSameFilter = batches.every(({ counts, again }) => counts.skipped === again.counts.skipped);

@@ -72,8 +72,10 @@ const adoptErasures: Part = async ({ table, head, stored }) => {
   };
   const job = erases && { ...erases, at: new Map(places).get(erases.series) ?? 0 };
   if (job) await table.put({ ...generationWrite({ ...generation, job }), expect: 0 });
+  // One with `places` is of this format, and may have been listed since `stored` was read.
   for (const record of await loadJobRecords(table, stored))
-    if (!stored.jobs.some(({ id }) => id === record.id)) await noteEnd(table, record);
+    if (record.type === 'erase' && !record.places && !stored.jobs.some(({ id }) => id === record.id))
+      await noteEnd(table, record);
   return true;
 };
 
