@@ -64,7 +64,9 @@ export function placerOf({ own, calendars }: Zones): (instant: Instant) => numbe
 
 /** The start of the latest window that holds a time. A bare date is that date in a calendar window. */
 export function windowStartAt(window: Window, instant: Instant): number {
-  return (windowsOf(window, placerOf({ calendars: calendarZones([window]) })(instant)).at(-1) as Span).start;
+  // Each check of a quota comes here, and a placer allocates a cache.
+  const time = instant.lacks === 'clock' ? placerOf({ calendars: calendarZones([window]) })(instant) : instant.time;
+  return (windowsOf(window, time).at(-1) as Span).start;
 }
 
 /** The zeros of Windows, SQL Server, spreadsheets and Unix. Go's and .NET's is the first day of the year 1. */

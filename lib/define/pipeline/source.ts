@@ -5,8 +5,7 @@ import { INQUIRY_WAIT, LOOKUP_KEYS_PER_CALL, LOOKUP_TIMEOUT } from '../limits/pr
 import type { Decode } from '../records/decode.ts';
 import type { Fetch } from './definition.ts';
 import { parseLifetime } from './duration.ts';
-import type { Zones } from './event-time.ts';
-import { type ReadTime, timeReader } from './event-time.ts';
+import { type ReadTime, timeReader, type Zones } from './event-time.ts';
 import type { JoinSide } from './join.ts';
 import type { Metric } from './metric.ts';
 import { checkOptions, durationOption, namedEntries, type Options, parsedOption, wholeOption } from './options.ts';

@@ -1,6 +1,5 @@
 // The flags that choose a metric's rows, and the printing of those rows, for `query` and `run` alike.
 
-import { TZDate } from '@date-fns/tz';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { inZone, parseAcross, parseBy, parseStep } from '../../clients/total-text.ts';
 import { messageOf, parsed, ShardtallyError, UsageError } from '../../define/errors.ts';
@@ -8,6 +7,7 @@ import { LATE_ROWS_AT_ONCE } from '../../define/limits/cli.ts';
 import { MAX_EXACT_ROWS } from '../../define/limits/protocol.ts';
 import { parseTime } from '../../define/pipeline/time.ts';
 import { parseWindow } from '../../define/pipeline/windows.ts';
+import { wallReader } from '../../define/pipeline/zone.ts';
 import { hasTimes } from '../../engine/log/coverage.ts';
 import { loadPipelineItem } from '../../engine/log/pipeline-item.ts';
 import type { Series } from '../../engine/log/series.ts';
@@ -122,8 +122,7 @@ export function addResultFlags(command: Command): Command {
 /** A bare date starts at the zone's own midnight. */
 function localDate(name: 'from' | 'to', { [name]: text, timeZone }: ResultFlags): string | number | undefined {
   if (timeZone === undefined || !/^\d{4}-\d\d-\d\d$/.test(text ?? '')) return text;
-  const date = new Date(parsed(name, text, parseTime));
-  return new TZDate(date.getUTCFullYear(), date.getUTCMonth(), date.getUTCDate(), timeZone).getTime();
+  return wallReader(timeZone)(parsed(name, text, parseTime));
 }
 
 /** The reader's options: those that choose stored rows, and those that only a total has. */

@@ -6,6 +6,7 @@ import { MOST_BARS } from '../../define/limits/cli.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../define/limits/units.ts';
 import { parseTime } from '../../define/pipeline/time.ts';
 import { type Span, type Window, windowsOf } from '../../define/pipeline/windows.ts';
+import { wallReader } from '../../define/pipeline/zone.ts';
 
 /** Consecutive windows, by the starts of the first and the last. */
 export interface Run {
@@ -37,8 +38,7 @@ export const endOf = (shape: Window, { last }: Run) => stepped(shape, last, 1);
 export function timeOf(shape: Window, name: string, text: string): number {
   const time = parsed(name, text, parseTime);
   if (!/^\d{4}-\d\d-\d\d$/.test(text) || !('calendar' in shape)) return time;
-  const date = new Date(time);
-  return new TZDate(date.getUTCFullYear(), date.getUTCMonth(), date.getUTCDate(), shape.timeZone).getTime();
+  return wallReader(shape.timeZone)(time);
 }
 
 /** The inverse of `timeOf`, in the form that a browser's date fields take. */
