@@ -204,6 +204,17 @@ it('gives no end to a job that was listed while a worker of the upgrade slept', 
   expect(await loadJobRecords(table, await peekPipelineItem(table))).toMatchObject([{ type: 'erase', end: undefined }]);
 });
 
+it('restores a snapshot of format 2 that lists a generation of an erasure which had ended', async () => {
+  const [header, ...lines] = snapshotOf('format-2').slice(0, -1);
+  const erases = { id: 'ended', series: 'any', bucket: 0, from: '', to: '~~' };
+  const body = JSON.stringify({ openedAt: 0, listing: 4, cells: 0, erases });
+  const generation = JSON.stringify({ pk: 'generation', sk: '000000000003', version: 0, body, bytes: btoa('[]') });
+  const edited = lines.map((line) => line.replace('\\"opened\\":2', '\\"opened\\":3'));
+  const { world } = await opened();
+  await restore(world.ports, () => sealed(header, [generation, ...edited]));
+  expect(await loadHead(tableOf(world.ports))).toMatchObject({ done: 4, opened: 4 });
+});
+
 describe('the import of format 1', () => {
   const folder = 'format-1';
 

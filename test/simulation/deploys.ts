@@ -86,7 +86,7 @@ async function passCheck(site: Site, version: number): Promise<Accepted | undefi
       !STRANDED.test(fault) &&
       !/changes its shape/.test(fault) &&
       !(spoils && /a bad event/.test(fault)) &&
-      !(reorders && /would split its rows|"billed" would get no value/.test(fault))
+      !(reorders && /would split its rows|would get no value/.test(fault))
     )
       world.fail('Checked', `version ${version} was refused: ${fault}`);
   world.reached.add('a deploy was refused');

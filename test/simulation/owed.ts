@@ -5,8 +5,8 @@ import type { Process } from './process.ts';
 import type { Amount } from './sinks.ts';
 import type { StoredCursor, StoredPipeline } from './stored.ts';
 
-// What each hook is owed. Code that lacks a hook holds nothing back for it, so what that code trims or expires is waived.
-// Nothing is waived for what code that has the hook does.
+// What each hook is owed. Nothing is held back for one that is not there. So what code without it trims is waived,
+// and what expires while it is not deployed.
 
 export interface Dues {
   /** The IDs of the calls of `onCommit` and `notify` that did their work. */
@@ -21,6 +21,9 @@ export interface Dues {
 const HOOKS: Hook[] = ['onFinal', 'onCommit', 'quota', 'limit', 'meter', 'low'];
 
 const lackedBy = ({ hooks }: Process) => HOOKS.filter((hook) => !hooks.includes(hook));
+
+const notDeployedIn = ({ pipeline }: Book) =>
+  HOOKS.filter((hook) => !pipeline.followers?.some((name) => name.includes(hook)));
 
 export function waivedFor({ dues }: Book, hook: Hook, laneOrMetric: string): number {
   return dues.waived.get(`${hook} ${laneOrMetric}`) ?? 0;
@@ -44,10 +47,7 @@ export function noteExpiry(process: Process, { series }: StoredPipeline): void {
   const { book } = process.site;
   for (const { id, metric, version, expired } of series) {
     if (expired === null || expired === book.pipeline.series.find((one) => one.id === id)?.expired) continue;
-    // Code that wakes late goes by the table, which may no longer have an alert or the sink.
-    const isGone = (hook: Hook) =>
-      !hook.startsWith('on') && !book.pipeline.followers?.some((name) => name.includes(hook));
-    for (const hook of [...lackedBy(process), ...HOOKS.filter(isGone)])
+    for (const hook of process.release.format < 3 ? lackedBy(process) : notDeployedIn(book))
       book.dues.waived.set(`${hook} ${version > 1 ? `${metric}@${version}` : metric}`, expired);
   }
 }
@@ -58,8 +58,7 @@ export function noteExpiry(process: Process, { series }: StoredPipeline): void {
  */
 export function inheritDues(book: Book, dues: Dues, trimmedLanes: string[]): void {
   book.dues = dues;
-  const deployed = (hook: Hook) => book.pipeline.followers?.some((name) => name.includes(hook));
-  for (const hook of HOOKS.filter((one) => !deployed(one))) {
+  for (const hook of notDeployedIn(book)) {
     for (const lane of trimmedLanes) dues.waived.set(`${hook} ${lane}`, book.cursors.get(lane)?.trimmed ?? 0);
   }
 }

@@ -44,7 +44,9 @@ export async function command(process: Process, work: () => Promise<void>): Prom
   const { isDeployed, rolling, book } = process.site;
   const stormy = world.stormy || !isDeployed || book.pipeline.upgrade || (rolling && world.scenario.has.voids);
   const outcome = await invoke(process, work);
-  if (!stormy && 'mishap' in outcome) world.fail('Removed', `${process.name} gave up: ${outcome.error}`);
+  // Faults can leave the list of jobs full.
+  if (!stormy && 'mishap' in outcome && !/10 jobs are waiting/.test(String(outcome.error)))
+    world.fail('Removed', `${process.name} gave up: ${outcome.error}`);
 }
 
 export async function discardOnce(site: Site, share: number): Promise<void> {

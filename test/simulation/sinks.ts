@@ -87,6 +87,10 @@ export function unsentAmount(book: Book, but?: string): string | undefined {
   const longest = (start: number) => Math.max(...family.map(({ window }) => endOf(window, start)));
   const all = allCommits(book);
   const spoiled = family.flatMap((metric) => spoiledRows(book, metric, ENDED)).flatMap(unitsOfRow);
+  // Version 2.0.0 does not say which of a row's events are copies. So only a whole row tells what its backfill had left.
+  const wasHalfCopied = [...book.fills.values()].some(
+    ({ metric, deployments }) => family.includes(metric) && book.listings.get(metric)?.isOld && deployments[0] <= 2,
+  );
   for (const metric of family.filter((one) => book.listings.has(one))) {
     const whole = wholeRows(metric, all);
     // A correction that is whole owes what it has filled in too, even events that the first code left out.
@@ -95,7 +99,9 @@ export function unsentAmount(book: Book, but?: string): string | undefined {
       isIn(metric, world.version) &&
       family.every((one) => one.window === metric.window || !book.listings.has(one)) &&
       seriesOf(book, metric)?.lacks?.every(({ range: [, to = 0] }) => to <= firstStartOf(metric));
-    for (const commit of all.filter(({ fills, undoes }) => isCorrected || (!fills && undoes?.direct !== false))) {
+    const isOwn = ({ fills, undoes, format }: Commit) =>
+      !fills && undoes?.direct !== false && (format === 3 || !wasHalfCopied);
+    for (const commit of all.filter((one) => isCorrected || isOwn(one))) {
       for (const [name, row] of expectedRows(metric, [commit])) {
         const start = row.start as number;
         const [end, from] = [endOf(metric.window, start), Math.max(dues.meteredAt ?? 0, 0)];

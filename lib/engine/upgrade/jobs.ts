@@ -67,10 +67,9 @@ const endImport: Part = async ({ table, head, stored }) => {
 const adoptErasures: Part = async ({ table, head, stored }) => {
   const open = head.opened > head.done ? await requireGeneration(table, head.done + 1) : undefined;
   const { erases, ...generation } = (open ?? {}) as Generation & { erases?: { id: string; series: string } };
-  const { places = [] } = (stored.jobs.find(({ id }) => id === erases?.id)?.task ?? {}) as {
-    places?: [string, number][];
-  };
-  const job = erases && { ...erases, at: new Map(places).get(erases.series) ?? 0 };
+  const task = stored.jobs.find(({ id }) => id === erases?.id)?.task as { places: [string, number][] } | undefined;
+  // A snapshot can list the generations of one that had ended before its pages were read. The fold passes over those.
+  const job = erases && task && { ...erases, at: new Map(task.places).get(erases.series) ?? 0 };
   if (job) await table.put({ ...generationWrite({ ...generation, job }), expect: 0 });
   // One with `places` is of this format, and may have been listed since `stored` was read.
   for (const record of await loadJobRecords(table, stored))

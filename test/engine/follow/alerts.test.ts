@@ -163,6 +163,28 @@ describe('an alert', () => {
     expect(told()).toEqual(['k1 1 1']);
   });
 
+  it('keeps a window from expiring by a sweep that stalled while it was deployed', async () => {
+    const { definition, told } = alerting([1], { metric: { ...used, window: '1m', retain: '1m' } });
+    const world = createWorld({ metrics: definition.metrics });
+    for (const key of ['a', 'b']) {
+      await world.feed([{ key, n: 0 }]);
+      await world.sweep(ALL);
+    }
+    const { query } = world.store;
+    world.store.query = async (pk, range) => {
+      if (pk.startsWith('generation')) {
+        world.store.query = query;
+        world.deploy(definition);
+        await world.feed(numbered(1, 1));
+        world.clock.advance(2.5 * MINUTE);
+      }
+      return query.call(world.store, pk, range);
+    };
+    await world.sweep({ budget: 10 * MINUTE });
+    await world.sweep(ALL);
+    expect(told()).toEqual(['k1 1 1']);
+  });
+
   it('is sent anew for a row that was erased, also by a process that remembers it', async () => {
     const { definition, told } = alerting([1]);
     const world = createWorld(definition);

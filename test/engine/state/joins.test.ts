@@ -1,5 +1,6 @@
+import { randomBytes } from 'node:crypto';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { assert, describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { createTestDriver } from '../../../lib/testing/index.ts';
 import { Scheduler } from '../../harness/scheduler.ts';
@@ -127,6 +128,26 @@ describe('crashes', () => {
     });
     expect(runs).toBeGreaterThan(30);
   });
+
+  test.each([0, 2000])(
+    'a new decode moves an event to the place of one that is parked, in rows of %d bytes',
+    async (size) => {
+      const pad = randomBytes(size / 2).toString('hex');
+      const deployed = (order, refused) => {
+        const decode = () => order.map((name) => ({ key: 'k', name, pad }));
+        const where = ({ name }) => name !== refused || assert.fail('refused');
+        return joining(EACH_PAIR, { a: { id: 'name', decode, where } });
+      };
+      const world = createWorld(deployed(['l1', 'l2'], 'l2'));
+      await dieBeforeCommit(world, world.put(['both'], LEFT), LEFT);
+      world.deploy(deployed(['l2', 'l1'], 'l1'));
+      await world.runReplays();
+      world.deploy(deployed(['l2', 'l1']));
+      await world.redrive();
+      await world.feed(named('k', 'r'), RIGHT);
+      expect(await pairs(world)).toEqual(once('l1 r', 'l2 r'));
+    },
+  );
 
   test('verify finds the same pairs again, after more rows have come', async () => {
     const world = createWorld(joining());

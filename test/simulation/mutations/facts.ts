@@ -52,6 +52,12 @@ export const FACTS: Mutation[] = [
     patches: [patch('engine/process/plan/joining', 'nameOf(!draft.idWithTime)', 'nameOf(draft.idWithTime)')],
   },
   {
+    name: 'row-of-a-parked-neighbour',
+    breaks: ['Once'],
+    needs: ['join', 'newDecode', 'smallCommits'],
+    patches: [patch('engine/process/plan/count', 'hasUnseenNeighbours: true', 'hasUnseenNeighbours: false')],
+  },
+  {
     name: 'right-row-in-one-span',
     breaks: ['Once'],
     needs: ['within'],

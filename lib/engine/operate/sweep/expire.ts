@@ -56,13 +56,9 @@ export async function expire(
   );
 
   if (mark <= DAWN_OF_TIME || mark === series.purged) return;
-  // A deploy or a backfill may have given it windows to send since, which the mark does not allow for.
+  // A deploy or a backfill may have given it followers or windows to send since, which the mark does not allow for.
   const owedBy = ({ series: all, followers: names, sinks = {} }: PipelineItem) =>
-    JSON.stringify([
-      all.find(({ id }) => id === series.id)?.owed,
-      names.filter(isSink),
-      mapValues(sinks, ({ reviews }) => reviews),
-    ]);
+    JSON.stringify([all.find(({ id }) => id === series.id)?.owed, names, mapValues(sinks, ({ reviews }) => reviews)]);
   const raise = (field: 'expired' | 'purged') =>
     changePipelineItem(table, (now) => {
       const own = now.series.find(({ id }) => id === series.id);

@@ -214,9 +214,9 @@ export async function countEvents(draft: Draft, events: DecodedEvent[]): Promise
   draft.counted += good.length;
   if (draft.writer) for (const one of good) archive(draft, draft.writer, one);
 
-  if (source.sides.length > 0)
-    await joinArrivals(
-      draft,
-      good.flatMap((one) => one.arrivals),
-    );
+  const onTheirWay = ({ arrivals, valid: { from } }: Measured) =>
+    source.decode && (from.piece.remaining || draft.parking.records.has(from.piece))
+      ? arrivals.map((arrival) => ({ ...arrival, hasUnseenNeighbours: true }))
+      : arrivals;
+  if (source.sides.length > 0) await joinArrivals(draft, good.flatMap(onTheirWay));
 }

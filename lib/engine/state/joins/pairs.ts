@@ -104,7 +104,7 @@ export async function joinRows(placer: Placer, arrivals: Arrival[], onPair: OnPa
       reused: new Set(),
     }),
   );
-  await findPlaces(placer.table, works, placer.access !== 'write-first');
+  await findPlaces(placer, works, placer.access !== 'write-first');
   const found = placer.access === 'read-only' ? sidesFound(works) : [];
   if (found.length > 0 && works.some(({ unplaced }) => unplaced.length > 0)) return found;
   await concurrently(works, async (work) => {

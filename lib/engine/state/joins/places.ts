@@ -7,6 +7,7 @@
  * - A row outside a root has a placement item for each of its names.
  */
 
+import { isDeepStrictEqual } from 'node:util';
 import { shortHash } from '../../../define/keys.ts';
 import type { JoinKey, Side } from '../../../define/pipeline/join.ts';
 import type { Key, Write } from '../../ports/store.ts';
@@ -15,7 +16,8 @@ import { expiring, insertOf } from '../../storage/table.ts';
 import { decodeValue } from '../values.ts';
 import type { JoinRoot, RowText } from './roots.ts';
 import { joinRootKey, joinRootOf, rowsKeyOf } from './roots.ts';
-import type { JoinRow, RowAddress } from './rows.ts';
+import type { JoinRow, RowAddress, RowCache } from './rows.ts';
+import { loadRow } from './rows.ts';
 
 /** An event on its way into one side of a join. */
 export interface Arrival extends JoinKey, RowText {
@@ -29,6 +31,8 @@ export interface Arrival extends JoinKey, RowText {
   time: number;
   /** Its event's time, though no later than its arrival, and no earlier than `lateness` before that. */
   due: number;
+  /** A `decode` made its record's events, and some of those are not among the arrivals. */
+  hasUnseenNeighbours?: boolean;
 }
 
 /** Where a row went, and how many opposite rows came before it. It owns the pairs with exactly those. */
@@ -72,8 +76,9 @@ export function placementWrites(
 /** An ID that comes again after `idWithin` is another event's. One that is only read that late, as after a restore, is not. */
 const isTwin = ({ arrivedAt, at, idWithin }: Arrival, rowAt: number) =>
   rowAt >= Math.min(arrivedAt, at) - idWithin && rowAt <= at + idWithin;
-export const lockedAt = ({ json }: RowText) => (decodeValue(json) as JoinRow).context.processedAt;
-export const timeOf = ({ json }: RowText) => (decodeValue(json) as JoinRow).time;
+const rowIn = ({ json }: Pick<RowText, 'json'>) => decodeValue(json) as JoinRow;
+export const lockedAt = (text: RowText) => rowIn(text).context.processedAt;
+export const timeOf = (text: RowText) => rowIn(text).time;
 
 /** The places that follow from an order of rows, which comes after so many of each side. */
 export function placesOf(at: JoinKey, rows: RowText[], { left, right }: Record<Side, number>): Placement[] {
@@ -91,6 +96,8 @@ export function placesOf(at: JoinKey, rows: RowText[], { left, right }: Record<S
 interface Found {
   byId?: Placement;
   byIdentity?: Placement;
+  /** The row of `byIdentity`, if that is in the root. */
+  text?: RowText;
 }
 
 function foundInline(at: JoinKey, root: JoinRoot, arrival: Arrival): Found {
@@ -102,6 +109,7 @@ function foundInline(at: JoinKey, root: JoinRoot, arrival: Arrival): Found {
   return {
     byId: find((row) => id !== '' && hasId(row) && isTwin(arrival, lockedAt(row))),
     byIdentity: find((row) => row.identity === identity),
+    text: inline.find((row) => row.side === side && row.identity === identity),
   };
 }
 
@@ -120,7 +128,7 @@ export interface KeyWork extends Placed {
 async function lookUp(table: Table, works: KeyWork[], mayBePlaced: boolean): Promise<Map<Arrival, Found>> {
   const roots = await table.getAll(works.map(({ at }) => joinRootKey(at)));
   const found = new Map<Arrival, Found>();
-  const asked: [KeyWork, Arrival, Key, keyof Found | 'byOtherId'][] = [];
+  const asked: [KeyWork, Arrival, Key, 'byId' | 'byIdentity' | 'byOtherId'][] = [];
   works.forEach((work, place) => {
     const root = joinRootOf(roots[place]);
     const at = rowsKeyOf(work.at, root);
@@ -155,11 +163,21 @@ async function lookUp(table: Table, works: KeyWork[], mayBePlaced: boolean): Pro
 }
 
 /** Moves the arrivals that have a place to `placements`. */
-export async function findPlaces(table: Table, works: KeyWork[], mayBePlaced: boolean): Promise<void> {
+export async function findPlaces(
+  { table, cache }: { table: Table; cache: RowCache },
+  works: KeyWork[],
+  mayBePlaced: boolean,
+): Promise<void> {
   const found = await lookUp(table, works, mayBePlaced);
   const nameOf = ({ side, index, key }: Placement) => `${side} ${index} ${key}`;
   const byIds = [...found.values()].flatMap(({ byId }) => byId ?? []);
   const taken = new Set([...byIds, ...works.flatMap(({ placements }) => placements)].map(nameOf));
+  for (const [{ id, json, hasUnseenNeighbours }, { byId, byIdentity, text }] of found) {
+    if (!hasUnseenNeighbours || id === '' || byId || !byIdentity) continue;
+    // Its owner may not be here to claim the row by its ID, so the row's event must tell.
+    const row = text ? rowIn(text) : await loadRow(table, cache, byIdentity);
+    if (!isDeepStrictEqual(row.event, rowIn({ json }).event)) taken.add(nameOf(byIdentity));
+  }
   let renamed = false;
   for (const work of works) {
     work.unplaced = work.unplaced.flatMap((arrival) => {
@@ -175,5 +193,5 @@ export async function findPlaces(table: Table, works: KeyWork[], mayBePlaced: bo
       return { ...arrival, identity: `${arrival.identity}+${arrival.id}` };
     });
   }
-  if (renamed) await findPlaces(table, works, true);
+  if (renamed) await findPlaces({ table, cache }, works, true);
 }
