@@ -73,19 +73,22 @@ async function stay(site: Site): Promise<void> {
   }
 }
 
+/** Whether this code throws on events that earlier code has counted. */
+export const spoilsEvents = ({ fixedIn, units }: World, version: number) =>
+  version < fixedIn && units.some(({ badFrom }) => badFrom && badFrom <= version);
+
 /** Sound code may be refused only for an event that it throws on or puts first, for a `since` that is yet to come, or for what `onFinal` would miss. Those are then accepted. */
 async function passCheck(site: Site, version: number): Promise<Accepted | undefined> {
   const { world, book } = site;
   const found = await checkOnce(site, version);
   if (!found?.refusals.length) return found?.accepted;
-  const spoils = version < world.fixedIn && world.units.some(({ badFrom }) => badFrom && badFrom <= version);
   // Of two events with one ID in one record, the first counts.
   const reorders = world.scenario.has.newDecode && [...book.fates.values()].includes('duplicate');
   for (const { fault } of found.refusals)
     if (
       !STRANDED.test(fault) &&
       !/changes its shape/.test(fault) &&
-      !(spoils && /a bad event/.test(fault)) &&
+      !(spoilsEvents(world, version) && /a bad event/.test(fault)) &&
       !(reorders && /would split its rows|would get no value/.test(fault))
     )
       world.fail('Checked', `version ${version} was refused: ${fault}`);

@@ -1,6 +1,6 @@
 // Deploys that would give wrong numbers. Each is the latest code with one slip.
 
-import { checkOnce, rollBack, switchOnce } from './deploys.ts';
+import { checkOnce, rollBack, spoilsEvents, switchOnce } from './deploys.ts';
 import type { Unit } from './events.ts';
 import { send } from './events.ts';
 import type { Sites } from './overtakes.ts';
@@ -60,6 +60,7 @@ export async function meetOtherIds(sites: Sites): Promise<void> {
   const [site] = sites;
   const { world } = site;
   if (!world.scenario.has.otherIds || sites.length > 1 || world.sleepers.length > 0) return;
+  if (spoilsEvents(world, world.version)) return;
   await deliver(sites, { key: 'k' });
   await settleAll(sites);
   const old = world.records.at(-1)?.events[0] as Unit;

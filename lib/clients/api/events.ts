@@ -10,7 +10,7 @@ import { MAX_POSTED_BYTES, MAX_POSTED_EVENTS, MAX_REFUSAL_LENGTH } from '../../d
 import { MAX_CHANGES } from '../../define/limits/events.ts';
 import type { Pipeline } from '../../define/pipeline/compile.ts';
 import { weightOf } from '../../define/pipeline/deltas.ts';
-import { measure, timeOf, validValue } from '../../define/pipeline/measure.ts';
+import { measure, seenAs, validValue } from '../../define/pipeline/measure.ts';
 import { entryIn } from '../../define/pipeline/options.ts';
 import { isObject } from '../../define/pipeline/selectors.ts';
 import type { Source } from '../../define/pipeline/source.ts';
@@ -85,12 +85,11 @@ async function check({ lateness }: Pipeline, source: Source, given: unknown, now
   if (!schema && !decode && !isObject(given)) throw new ValueError('the event is not a JSON object');
   const event = schema ? validValue(await schema['~standard'].validate(given)) : given;
   if (lookups.length > 0) return;
-  const time = timeOf(source, event, context, lateness !== undefined);
+  const seen = seenAs(source, event, context, lateness !== undefined);
   if (id && id(event, context) === undefined) throw new ValueError('the event has no ID');
   for (const side of sides) if (!side.where || side.where(event, context)) side.key(event, context);
   const fed = metrics.map((metric) => feeding(metric, metric.series.id, ownRange(metric.series)));
-  if (weightOf(measure(fed, event, context, time, 0)) > MAX_CHANGES)
-    throw new ValueError(`it changes rows over ${MAX_CHANGES} times`);
+  if (weightOf(measure(fed, seen, 0)) > MAX_CHANGES) throw new ValueError(`it changes rows over ${MAX_CHANGES} times`);
 }
 
 /** Generators stumble on the other media types, and JSON serves any client. */

@@ -3,7 +3,6 @@ import { shortHash } from '../keys.ts';
 import { MAX_SERIES } from '../limits/events.ts';
 import { FRESHNESS } from '../limits/protocol.ts';
 import type { Fetch } from './definition.ts';
-import { timeReader } from './event-time.ts';
 import { parseFreshness } from './freshness.ts';
 import type { Hooks } from './hooks.ts';
 import { compileHooks, HOOK_OPTIONS } from './hooks.ts';
@@ -12,7 +11,6 @@ import { compileMetric, type Metric } from './metric.ts';
 import { checkOptions, durationOption, mapValues, namedEntries, type Options, parsedOption } from './options.ts';
 import { type FieldUse, isObject } from './selectors.ts';
 import { compileSource, SOURCE_OPTIONS, type Source } from './source.ts';
-import { calendarZones } from './windows.ts';
 
 /** A checked definition, with every selector made a function. */
 export interface Pipeline extends Hooks {
@@ -87,12 +85,6 @@ export function compile(definition: unknown, { hash }: { hash?: string } = {}): 
   const metrics = entries.map(([metric, value]) => compileMetric(metric, value, fields));
   for (const metric of metrics) {
     resolve<Source | Join>(metric.from, `metric ${JSON.stringify(metric.name)}`, sources, joins).metrics.push(metric);
-  }
-  for (const source of sources) {
-    const joined = joins.filter(({ sides }) => sides.some((side) => source.sides.includes(side)));
-    const windows = [source, ...joined].flatMap((from) => from.metrics.map(({ series }) => series.window));
-    source.zones.calendars = calendarZones(windows);
-    source.readTime = timeReader(source.timeFormat, source.zones);
   }
   const fromJoin = joins.flatMap((join) => join.metrics).find(({ series }) => series.start !== undefined);
   if (fromJoin) {

@@ -25,13 +25,8 @@ export type Sums = Map<Metric, Map<number | undefined, OpenWindow>>;
 const ALL_TIME = [null] as const;
 
 /** `wanted` chooses among the windows that hold the time. */
-export function addAll(
-  sums: Sums,
-  measurements: Measurement[],
-  time: number,
-  wanted?: (span: Span | null) => boolean,
-): void {
-  for (const { metric, key, value } of measurements) {
+export function addAll(sums: Sums, measurements: Measurement[], wanted?: (span: Span | null) => boolean): void {
+  for (const { metric, key, value, time } of measurements) {
     let windows = sums.get(metric);
     if (!windows) {
       windows = new Map();

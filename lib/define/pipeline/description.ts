@@ -1,10 +1,8 @@
 import { shortHash } from '../keys.ts';
 import type { Pipeline } from './compile.ts';
-import type { Zones } from './event-time.ts';
 import { followerNameOf } from './hooks.ts';
 import type { Join, JoinSide } from './join.ts';
 import type { SeriesShape } from './metric.ts';
-import { mapValues } from './options.ts';
 import type { FieldPaths } from './selectors.ts';
 import type { Source } from './source.ts';
 
@@ -19,8 +17,6 @@ export interface Description extends Placement {
   /** For each source that has an `id`. */
   ids: Record<string, { names: FieldPaths; withTime: boolean; within: number }>;
   joins: Record<string, JoinShape>;
-  /** By source. */
-  zones: Record<string, Zones>;
   hooks: string[];
   /** The metric that each alert or sink watches, by the name of its follower. */
   watched: Record<string, string>;
@@ -75,7 +71,6 @@ export function describePipeline(pipeline: Pipeline): Unplaced {
         { within, sides: sides.map((side) => ({ from: originOf(side), names: side.keyNames })) },
       ]),
     ),
-    zones: mapValues(pipeline.sources, ({ zones }) => zones),
     hooks: Object.entries({ onFinal, onCommit }).flatMap(([hook, code]) => (code ? hook : [])),
     watched: Object.fromEntries([...alerts, ...sinks].map((hook) => [followerNameOf(hook), hook.metric])),
   };

@@ -15,7 +15,7 @@ import {
   withFraction,
 } from './time.ts';
 import { parseByPattern } from './time-spellings.ts';
-import { calendarZones, type Span, type Window, windowsOf } from './windows.ts';
+import { asDate, type Span, type Window, windowsOf } from './windows.ts';
 import { wallReader } from './zone.ts';
 
 export type ReadTime = (value: unknown) => Instant;
@@ -31,42 +31,24 @@ const UNITS = new Map([
 
 export const isPattern = (format: string) => !UNITS.has(format);
 
-/** The zones that settle what a time leaves out: the source's own, and those of the calendar windows that it feeds. */
-export interface Zones {
-  own?: string;
-  calendars: string[];
-}
-
-export function timeReader(format: unknown, zones: Zones = { calendars: [] }): ReadTime {
+/** `timeZone` is that of a time which names none. Without it, such a time is in UTC, and says what it `lacks`. */
+export function timeReader(format: unknown, timeZone?: string): ReadTime {
   if (format !== undefined && typeof format !== 'string')
     throw new UsageError(`it must be a string, not ${show(format)}`);
   const read = format === undefined ? byItself : isPattern(format) ? byPattern(format) : byUnit(format);
-  const place = placerOf(zones);
+  const inZone = timeZone && wallReader(timeZone);
   return (value) => {
     const instant = value instanceof Date ? parseInstant(value) : read(value);
     if (instant.time < DAY && isUnset(instant.time, value)) {
       throw new ValueError(`the time ${show(value)} is what a program writes for a time that was never set`);
     }
-    if (!instant.lacks) return instant;
-    const placed = { time: place(instant), nanos: instant.nanos };
-    // The check of a deploy looks for bare dates, since other zones would place them elsewhere.
-    return instant.lacks === 'clock' ? { ...placed, lacks: 'clock' } : placed;
+    return instant.lacks && inZone ? { time: inZone(instant.time), nanos: instant.nanos } : instant;
   };
 }
 
-/** An event has one time for all of its metrics. So a bare date is the first instant at which every calendar shows it. */
-export function placerOf({ own, calendars }: Zones): (instant: Instant) => number {
-  const inOwn = own === undefined ? undefined : wallReader(own);
-  const inCalendars = calendars.map(wallReader);
-  return ({ time, lacks }) =>
-    inOwn?.(time) ?? (lacks === 'clock' ? Math.max(time, ...inCalendars.map((read) => read(time))) : time);
-}
-
 /** The start of the latest window that holds a time. A bare date is that date in a calendar window. */
-export function windowStartAt(window: Window, instant: Instant): number {
-  // Each check of a quota comes here, and a placer allocates a cache.
-  const time = instant.lacks === 'clock' ? placerOf({ calendars: calendarZones([window]) })(instant) : instant.time;
-  return (windowsOf(window, time).at(-1) as Span).start;
+export function windowStartAt(window: Window, { time, lacks }: Instant): number {
+  return (windowsOf(window, lacks === 'clock' ? asDate(window, time) : time).at(-1) as Span).start;
 }
 
 /** The zeros of Windows, SQL Server, spreadsheets and Unix. Go's and .NET's is the first day of the year 1. */

@@ -68,7 +68,7 @@ function namesFor(pipeline: Pipeline, source: string | undefined, inCode: string
   const numeric = pipeline.metrics.filter(({ type }) => roleOfValue(type) === 'amount');
   const owners = new Set(numeric.map(({ name }) => `metric ${JSON.stringify(name)}`));
   const amounts = pipeline.fields.filter(({ owner, option }) => owners.has(owner) && /^(of|change)$/.test(option));
-  const { schema, decode, timeFormat, zones } = (source === undefined ? undefined : pipeline.sources[source]) ?? {};
+  const { schema, decode, timeFormat, timeZone } = (source === undefined ? undefined : pipeline.sources[source]) ?? {};
   return {
     declared: schemaKeys(schema),
     mentioned: bare([...pipeline.fields.map(({ path }) => path), ...inCode]),
@@ -79,7 +79,7 @@ function namesFor(pipeline: Pipeline, source: string | undefined, inCode: string
     ]),
     amounts: bare([...selected('time'), ...amounts.map(({ path }) => path)]),
     decodes: decode !== undefined,
-    ...(zones?.own && { zoned: true }),
+    ...(timeZone && { zoned: true }),
     ...(timeFormat && isPattern(timeFormat) && { timePattern: timeFormat }),
   };
 }

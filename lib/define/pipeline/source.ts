@@ -5,7 +5,7 @@ import { INQUIRY_WAIT, LOOKUP_KEYS_PER_CALL, LOOKUP_TIMEOUT } from '../limits/pr
 import type { Decode } from '../records/decode.ts';
 import type { Fetch } from './definition.ts';
 import { parseLifetime } from './duration.ts';
-import { type ReadTime, timeReader, type Zones } from './event-time.ts';
+import { type ReadTime, timeReader } from './event-time.ts';
 import type { JoinSide } from './join.ts';
 import type { Metric } from './metric.ts';
 import { checkOptions, durationOption, namedEntries, type Options, parsedOption, wholeOption } from './options.ts';
@@ -38,7 +38,7 @@ export interface Source {
   where?: Select;
   time?: Select;
   timeFormat?: string;
-  zones: Zones;
+  timeZone?: string;
   readTime: ReadTime;
   id?: SelectKey;
   idNames?: FieldPaths;
@@ -99,6 +99,8 @@ export function compileSource(name: string, options: Options, owner: string, use
       `${owner}: "idWithTime" needs "id", and a "time" that comes from the event, so that a resend has the same`,
     );
   }
+  const timeZone = parsedOption(options, 'timeZone', owner, parseZone);
+  const readerFor = (format: unknown) => timeReader(format, timeZone);
   return {
     name,
     schema,
@@ -107,8 +109,8 @@ export function compileSource(name: string, options: Options, owner: string, use
     decode: options.decode === undefined ? undefined : (checkFunction(options.decode, `${owner}: "decode"`) as Decode),
     time: options.time === undefined ? undefined : compileSelector(options.time, owner, 'time', uses),
     timeFormat: options.timeFormat as string | undefined,
-    zones: { own: parsedOption(options, 'timeZone', owner, parseZone), calendars: [] },
-    readTime: parsedOption(options, 'timeFormat', owner, timeReader) ?? timeReader(undefined),
+    timeZone,
+    readTime: parsedOption(options, 'timeFormat', owner, readerFor) ?? readerFor(undefined),
     id: options.id === undefined ? undefined : compileKey(options.id, owner, 'id', uses),
     idNames: options.id === undefined ? undefined : pathsOf(options.id),
     idWithin: parsedOption(options, 'idWithin', owner, parseLifetime) ?? ID_WITHIN,

@@ -11,9 +11,6 @@ type CalendarWindow = { calendar: Calendar; timeZone: string };
 /** Stored for ever, as part of a series. A tumbling window has `every` equal to `size`. */
 export type Window = { size: number; every: number } | CalendarWindow;
 
-export const calendarZones = (windows: (Window | null)[]) =>
-  [...new Set(windows.flatMap((window) => (window && 'calendar' in window ? window.timeZone : [])))].sort();
-
 /** From `start` up to but not including `end`, in epoch milliseconds. */
 export interface Span {
   start: number;
@@ -96,6 +93,14 @@ export function windowsOf(window: Window, time: number): readonly Span[] {
   const spans = [{ start: first, end: first + size }];
   for (let start = first + every; start <= time; start += every) spans.push({ start, end: start + size });
   return spans;
+}
+
+/** No zone's day begins longer after UTC's. */
+export const LATEST_MIDNIGHT = DAY / 2;
+
+/** A bare date is midnight in UTC, but that date in a calendar window. This is an instant of that window, and is never earlier. */
+export function asDate(window: Window | null, time: number): number {
+  return window && 'calendar' in window ? Math.max(time, startOf(window, PERIODS[window.calendar].at(time))) : time;
 }
 
 function calendarSpan(window: CalendarWindow, time: number): Span {

@@ -11,7 +11,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { ValueError } from '../../define/errors.ts';
 import { ARCHIVE_TEXT_HELD } from '../../define/limits/protocol.ts';
 import type { Context } from '../../define/pipeline/definition.ts';
-import type { Measurement } from '../../define/pipeline/measure.ts';
+import type { Dated, Measurement } from '../../define/pipeline/measure.ts';
 import { mapValues } from '../../define/pipeline/options.ts';
 import type { Source } from '../../define/pipeline/source.ts';
 import { decodeRecord, type Payload } from '../../define/records/decode.ts';
@@ -30,9 +30,8 @@ export interface Heading {
   digests?: Digest[];
 }
 
-interface About extends Omit<Context, 'processedAt' | 'lookups'> {
+interface About extends Dated, Omit<Context, 'processedAt' | 'lookups'> {
   identity: string;
-  time: number;
   /** Those that it took a place in, if any. */
   joins?: string[];
 }
@@ -123,6 +122,8 @@ export class EventsWriter {
 }
 
 export interface ReadEvent extends Pick<ArchivedEvent, 'identity' | 'time' | 'joins'> {
+  /** An object without digests does not say. */
+  isDate: boolean | undefined;
   /** Among the events of its commit, from 0. */
   place: number;
   context: Context;
@@ -186,6 +187,7 @@ export function readEvents(
       yield {
         identity,
         time,
+        isDate: heading.digests && Boolean(line.isDate),
         joins: line.joins,
         place: count,
         context: { arrivedAt, processedAt: heading.processedAt, partitionKey, lookups: answers },

@@ -1,8 +1,20 @@
 import { decimal } from '../../define/aggregates/decimal.ts';
 import { messageOf } from '../../define/errors.ts';
-import { type Measurement, measure, nanosOf, takesTime, validValue } from '../../define/pipeline/measure.ts';
+import { DAY } from '../../define/limits/units.ts';
+import { timeReader } from '../../define/pipeline/event-time.ts';
+import {
+  type Dated,
+  type Measurement,
+  measure,
+  nanosOf,
+  takesTime,
+  timeIn,
+  validValue,
+} from '../../define/pipeline/measure.ts';
 import type { Metric } from '../../define/pipeline/metric.ts';
 import type { Source } from '../../define/pipeline/source.ts';
+import type { Window } from '../../define/pipeline/windows.ts';
+import type { Interval } from '../log/intervals.ts';
 import type { ReadEvent } from './events.ts';
 
 type Call = <Result>(code: () => Result) => Result;
@@ -10,9 +22,17 @@ type Call = <Result>(code: () => Result) => Result;
 /** For each metric, what the event gives it, or why it cannot say. */
 export type Outcomes = (Measurement[] | string)[];
 
+const mayBeDate = ({ time, isDate }: Dated) => isDate ?? time % DAY === 0;
+
+/** The instants by which a window can place an archived event. That is one, unless it is not known whether it has a bare date. */
+export function timesIn(window: Window | null, one: Dated): Interval {
+  return [timeIn(window, one), timeIn(window, { ...one, isDate: mayBeDate(one) }) + 1];
+}
+
 /**
  * Takes an archived event through today's `where`, schema and selectors. Its time, its lookups' answers, and that it is no duplicate
- * were settled by its commit. It waits only for a schema that does.
+ * were settled by its commit. Where its object leaves open whether that time is a bare date, and that matters, the event is asked.
+ * It waits only for a schema that does.
  */
 export function measureArchived(
   source: Source,
@@ -22,11 +42,19 @@ export function measureArchived(
 ): Outcomes | Promise<Outcomes> {
   const { schema, where } = source;
   const { context, time } = one;
-  const failed = (error: unknown) => metrics.map((metric) => (takesTime(metric, time) ? messageOf(error) : []));
+  const failed = (error: unknown) =>
+    metrics.map((metric) => (takesTime(metric, { time, isDate: mayBeDate(one) }) ? messageOf(error) : []));
   const measured = (event: unknown) =>
     metrics.map((metric) => {
+      const own = () => {
+        const [from, to] = timesIn(metric.series.window, one);
+        const isOpen = to > from + 1 && source.timeZone !== 'UTC';
+        const asked = isOpen && source.time && timeReader(source.timeFormat)(source.time(event, context));
+        const seen = { event, context, time, isDate: asked ? asked.lacks === 'clock' : one.isDate };
+        return measure([metric], seen, nanosOf(source, [metric], seen));
+      };
       try {
-        return call(() => measure([metric], event, context, time, nanosOf(source, [metric], { event, context, time })));
+        return call(own);
       } catch (error) {
         return messageOf(error);
       }

@@ -53,7 +53,7 @@ export async function forecast(
   const before = unlessRestoring(table, (await peekPipelineItem(table)) ?? firstItem(clock.now()));
   const [cursors, past] = await Promise.all([everyCursor(table), loadPast(table, before.deployment.number)]);
   const after = nextItem(before, description, NOTHING_ACCEPTED, { cursors, past, sinks: [], now: clock.now() });
-  const nothing: Trial = { batches: [], slips: [], dated: new Set(), untried: [] };
+  const nothing: Trial = { batches: [], slips: [], untried: [] };
   const hash = descriptionHash(description);
   const isKnown = hash === before.deployment.hash || hash === before.previous?.hash;
   const tryNewCode = async () => {
@@ -67,10 +67,8 @@ export async function forecast(
   const found = isKnown
     ? []
     : [...compare(before, after, description), ...findingsOf(trial, before, after, description)];
-  // A name and a trial can tell of the same change.
-  const all = groupedBy(found, ({ word, idsOf, fault }) => (word === undefined ? fault : `${word} ${idsOf}`)).map(
-    ([first]) => first,
-  );
+  // A name and a trial can tell of the same fault, each with its own example.
+  const all = groupedBy(found, ({ word, fault }) => `${word} ${fault.split(': ')[0]}`).map(([first]) => first);
   const passed = all.filter((one) => isAccepted(one, accept));
   return {
     before,

@@ -101,10 +101,13 @@ function* ofSinks(before: PipelineItem, after: PipelineItem): Generator<Refusal>
   /** No series takes the events that are dated before this. */
   const fedFrom = (stored: PipelineItem, series?: Series) =>
     (series && chainOf(stored, series)[0]?.series.start) ?? DAWN_OF_TIME;
-  for (const [name, { metric, from }] of Object.entries(before.sinks ?? {})) {
+  for (const [name, { metric, from }] of Object.entries(after.sinks ?? {})) {
+    // A new sink misses nothing of a metric that is new too.
+    if (!before.sinks?.[name] && !currentSeries(before, metric)) continue;
     const series = currentSeries(after, metric);
     if (series && after.followers.includes(name)) {
-      const was = Math.max(from, starts(name) ? DAWN_OF_TIME : fedFrom(before, currentSeries(before, metric)));
+      const isBack = starts(name) && before.sinks?.[name];
+      const was = Math.max(from, isBack ? DAWN_OF_TIME : fedFrom(before, currentSeries(before, metric)));
       const is = fedFrom(after, series);
       if (is <= was || !series.lacks.some((lack) => meet(windowsLacking(series, lack, true), [[was, is]]))) continue;
       const fault = `changes its shape, so its sink would never get an event that comes from now on and is dated before its "since", ${isoOf(is)}`;

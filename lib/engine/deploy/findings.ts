@@ -2,19 +2,17 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { MAX_REASON_LENGTH } from '../../define/limits/events.ts';
-import { DAY } from '../../define/limits/units.ts';
 import type { WindowDeltas } from '../../define/pipeline/deltas.ts';
 import type { Description } from '../../define/pipeline/description.ts';
-import { placerOf, type Zones } from '../../define/pipeline/event-time.ts';
 import { ownersOf } from '../../define/pipeline/points.ts';
 import type { Slip } from '../../define/pipeline/text-check.ts';
-import { calendarZones, windowsOf } from '../../define/pipeline/windows.ts';
 import { currentSeries } from '../log/coverage.ts';
 import { ALWAYS } from '../log/intervals.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Series } from '../log/series.ts';
 import type { Counts } from '../ports/report.ts';
 import { PARKED_BEFORE } from '../process/plan/again.ts';
+import { isPaired } from '../state/joins/pairs.ts';
 import { groupedBy } from '../storage/table.ts';
 import type { Refusal } from './refusal.ts';
 import { idRefusal, joinRefusal, metricRefusal, metricsFrom, sourceTitle } from './refusal.ts';
@@ -91,9 +89,7 @@ function keysIn(
 function ofSeries(series: Series, old: string | undefined, batches: TriedBatch[], slips: Slip[]): Refusal[] {
   const { id, metric, from, current } = series;
   // A plan stops pairing a join's rows if one of them has no place.
-  const whole = batches.filter(({ again }) =>
-    again.absent.sides.every(({ join, placed, unplaced }) => join !== from || (placed > 0 && unplaced === 0)),
-  );
+  const whole = batches.filter(({ again }) => again.absent.sides.every((side) => side.join !== from || isPaired(side)));
   const settled = ({ counted, duplicates, skipped }: Counts) => counted + duplicates + skipped;
   const keysOf = (some: TriedBatch[], deltas: (batch: TriedBatch) => WindowDeltas[], of = old) =>
     keysIn(some.flatMap(deltas), of, series);
@@ -128,22 +124,8 @@ function ofSeries(series: Series, old: string | undefined, batches: TriedBatch[]
   ];
 }
 
-/** A bare date was archived as an instant, by the zones of the time. In another zone, that can be in another day. */
-function ofBareDates(after: PipelineItem, { zones }: Description, source: string): Refusal[] {
-  const today = { time: Math.floor(after.deployment.at / DAY) * DAY, nanos: 0, lacks: 'clock' } as const;
-  const movesDates = ({ window }: Series) =>
-    calendarZones([window]).some((timeZone) => {
-      const dayBy = (one?: Zones) => one && windowsOf({ calendar: 'day', timeZone }, placerOf(one)(today))[0]?.start;
-      return after.zones[source]?.some((earlier) => dayBy(earlier) !== dayBy(zones[source]));
-    });
-  const fault = 'would be filled with events that have a bare date, which its zone would take for another day';
-  return after.series
-    .filter((series) => series.from === source && series.lacks.some(({ state }) => state) && movesDates(series))
-    .map(({ metric }) => metricRefusal(metric, fault, 'Give it a new "version" with no "since"'));
-}
-
 export function findingsOf(
-  { batches, slips, dated }: Trial,
+  { batches, slips }: Trial,
   before: PipelineItem,
   after: PipelineItem,
   description: Description,
@@ -159,7 +141,6 @@ export function findingsOf(
   const series = after.series.filter(({ feeds, metric, from }) => feeds && isTried(from) && !upset.includes(metric));
   return [
     ...ofAll,
-    ...[...dated].flatMap((source) => ofBareDates(after, description, source)),
     ...series.flatMap((one) => {
       const old = currentSeries(before, one.metric)?.id;
       if (one.current)

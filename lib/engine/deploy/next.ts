@@ -6,7 +6,6 @@ import { BUCKETS, FRESHNESS } from '../../define/limits/protocol.ts';
 import { DAY } from '../../define/limits/units.ts';
 import type { Description } from '../../define/pipeline/description.ts';
 import { descriptionHash, followersOf } from '../../define/pipeline/description.ts';
-import type { Zones } from '../../define/pipeline/event-time.ts';
 import { entryIn, mapValues } from '../../define/pipeline/options.ts';
 import type { Cursor } from '../log/cursor.ts';
 import { FORMAT } from '../log/format.ts';
@@ -48,7 +47,6 @@ export function firstItem(now: number): PipelineItem {
     createdAt: now,
 
     ids: {},
-    zones: {},
     joins: {},
     followers: [],
     watched: {},
@@ -134,8 +132,6 @@ export function nextItem(
     !accepted.any && hash !== stored.previous?.hash && String([ids, joins]) === String([old.ids, old.joins]);
   const origin = shortHash(JSON.stringify(Object.entries(description.streams).sort()), 16);
   const spaces = mapValues(stored.ids, ({ space }) => ({ space }));
-  const zonesOf = (zones: Zones, source: string) =>
-    groupedBy([...(entryIn(stored.zones, source) ?? []), zones], (one) => JSON.stringify(one)).map(([first]) => first);
   const next: PipelineItem = {
     ...stored,
     ...(number === 1 && { name, origin, startAt }),
@@ -153,7 +149,6 @@ export function nextItem(
     series: seriesOf(stored, description, sources, ending),
     // A rollback comes with what was accepted when its description was first deployed.
     ids: idsOf(stored, description, hash === old.hash ? NOTHING_ACCEPTED : accepted, now),
-    zones: { ...stored.zones, ...mapValues(description.zones, zonesOf) },
     joins: { ...stored.joins, ...description.joins },
     followers: followersOf(description),
     ...(archived && !stored.followers.includes('archive') && { archivedSince: now }),

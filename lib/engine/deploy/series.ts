@@ -19,6 +19,7 @@ import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Position } from '../log/positions.ts';
 import type { PastDeployment } from '../log/runs.ts';
 import type { Series } from '../log/series.ts';
+import { withDates } from '../log/times.ts';
 import { alertedAs } from '../state/calls/marks.ts';
 
 /** What is known of the table when a deployment ends. */
@@ -61,7 +62,7 @@ function newSeries(stored: PipelineItem, described: DescribedSeries, { past, now
     listedBy: number,
     ...(!level && (number === 1 || (!window && isNewName)) && { excused: true }),
     links: replaced && linksTo(replaced, described),
-    lacks: voided ? [voidedLack(voided, false)] : [],
+    lacks: voided ? [voidedLack(withDates(described.window, voided), false)] : [],
     owed: [],
     ceded: [],
     ...(start !== undefined && window && { alertsFrom: firstOpen(window, stored.published) }),

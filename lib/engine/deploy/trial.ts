@@ -43,8 +43,6 @@ export interface TriedBatch {
 export interface Trial {
   batches: TriedBatch[];
   slips: Slip[];
-  /** The sources whose events have bare dates. */
-  dated: Set<string>;
   /** Why some batches could not be tried. */
   untried: string[];
 }
@@ -59,7 +57,7 @@ export interface Candidate {
 function probed(metric: Metric): Metric {
   const where: Select = (event, context) => {
     try {
-      measure([metric], event, context, metric.series.start ?? 0, 0);
+      measure([metric], { event, context, time: metric.series.start ?? 0 }, 0);
     } catch {
       // Its selectors have been watched, which is all that it is here for.
     }
@@ -74,18 +72,13 @@ export function hasRowsOf(before: PipelineItem, after: PipelineItem, join: strin
 }
 
 /** The new code on the table as it will be, but for the IDs and the joins that no committed batch has. */
-function onTrial(runtime: Runtime, before: PipelineItem, after: PipelineItem, dated: Set<string>): Deployed {
+function onTrial(runtime: Runtime, before: PipelineItem, after: PipelineItem): Deployed {
   const deployed = deployedAs(runtime, { ...after, ids: before.ids });
   const { ids } = before.deployment;
   const isBackfilled = ({ name, series }: Metric) =>
     series.start !== undefined && !before.series.some(({ metric }) => metric === name);
   const sources = mapValues(deployed.pipeline.sources, (source) => ({
     ...source,
-    readTime(value: unknown) {
-      const instant = source.readTime(value);
-      if (instant.lacks === 'clock') dated.add(source.name);
-      return instant;
-    },
     // With a `longest` of 0, it is not known whether the source had IDs.
     id: ids.includes(source.name) && entryIn(before.ids, source.name)?.longest ? source.id : undefined,
     sides: source.sides.filter(({ join }) => hasRowsOf(before, after, join)),
@@ -101,8 +94,7 @@ export async function tryOut(
   cursors: Cursor[],
 ): Promise<Trial> {
   const text = checkText(definition);
-  const dated = new Set<string>();
-  const runtime = onTrial(createRuntime(compile(text.definition), ports), before, after, dated);
+  const runtime = onTrial(createRuntime(compile(text.definition), ports), before, after);
   const { table, clock } = runtime;
   const deadline = clock.now() + TRIAL.time;
   const batches: TriedBatch[] = [];
@@ -137,5 +129,5 @@ export async function tryOut(
   const note = (error: unknown) => untried.add(messageOf(error));
   const all = pMap(chosen, (cursor) => tryLane(cursor).catch(note), { concurrency: TRIAL.atOnce });
   await clock.within(TRIAL.time, all).catch(note);
-  return { batches: [...batches], slips: text.slips(true), dated, untried: [...untried] };
+  return { batches: [...batches], slips: text.slips(true), untried: [...untried] };
 }

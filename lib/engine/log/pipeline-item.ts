@@ -10,7 +10,6 @@ import assert from 'node:assert';
 import { UnavailableError } from '../../define/errors.ts';
 import { shortHash } from '../../define/keys.ts';
 import type { JoinShape } from '../../define/pipeline/description.ts';
-import type { Zones } from '../../define/pipeline/event-time.ts';
 import type { SeriesShape } from '../../define/pipeline/metric.ts';
 import type { FieldPaths } from '../../define/pipeline/selectors.ts';
 import type { Item, Key, Write } from '../ports/store.ts';
@@ -95,8 +94,6 @@ export interface PipelineItem {
   sources: Record<string, string>;
   /** For each source that has ever had an `id`. */
   ids: Record<string, IdForm>;
-  /** By source: each set of zones by which it has ever placed bare dates. */
-  zones: Record<string, Zones[]>;
   /** Each join that the table has had. */
   joins: Record<string, JoinShape>;
   /** By join: the times of the pairs that a voided event can be in. Its row stays in the join. */

@@ -1,7 +1,8 @@
 import { RUN_SPANS } from '../../define/limits/protocol.ts';
-import type { Window } from '../../define/pipeline/windows.ts';
+import type { Dated } from '../../define/pipeline/measure.ts';
+import { asDate, LATEST_MIDNIGHT, type Window } from '../../define/pipeline/windows.ts';
 import type { Interval } from './intervals.ts';
-import { common, DAWN_OF_TIME, firstStartAfter, nextStart, onwards, united } from './intervals.ts';
+import { common, DAWN_OF_TIME, firstStartAfter, isBounded, nextStart, onwards, united } from './intervals.ts';
 import { END_OF_TIME } from './watermark.ts';
 
 /** When some counted events are dated. It may say more than is so, and never less. */
@@ -21,8 +22,7 @@ export function fewSpans(all: Interval[], { most, apart } = RUN_SPANS): Interval
   return united([...spans, ...closed]);
 }
 
-/** It changes the list in place, since it is called for every event. */
-export function noteTime(spans: Interval[], time: number): void {
+function noteTime(spans: Interval[], time: number): void {
   for (const span of spans) {
     if (time < span[0] - RUN_SPANS.apart || time > span[1] + RUN_SPANS.apart) continue;
     if (time < span[0]) span[0] = time;
@@ -31,6 +31,16 @@ export function noteTime(spans: Interval[], time: number): void {
   }
   spans.splice(0, spans.length, ...fewSpans([...spans, [time, time + 1]]));
 }
+
+/** It changes the list in place, since it is called for every event. A series that is added later can be in any zone. */
+export function noteTimes(spans: Interval[], { time, isDate }: Dated): void {
+  noteTime(spans, time);
+  if (isDate) noteTime(spans, time + LATEST_MIDNIGHT);
+}
+
+/** For spans that may hold bare dates, and do not say. */
+export const withDates = (window: Window | null, spans: Interval[]) =>
+  spans.map(([from, to]): Interval => [from, isBounded(to) ? asDate(window, to - 1) + 1 : to]);
 
 export function mergedTimes(all: Times[]): Times {
   const watermark = all.reduce((least, one) => Math.min(least, one.watermark ?? DAWN_OF_TIME), END_OF_TIME);

@@ -39,17 +39,17 @@ export const newGathering = (): Gathering => ({ value: new Map(), late: new Map(
 export function addToStep(
   step: Gathering,
   measurements: Measurement[],
-  time: number,
   watermark: number | null,
   [from, to] = ALWAYS,
 ): void {
   const isInRange = (span: Span | null) => !span || (span.start >= from && span.start < to);
   step.size += weightOf(measurements);
-  if (watermark === null || time >= watermark) addAll(step.value, measurements, time, isInRange);
+  if (watermark === null || measurements.every(({ time }) => time >= watermark))
+    addAll(step.value, measurements, isInRange);
   else {
     const judged = measurements.map((one) => underWatermark(one, watermark));
     for (const part of ['value', 'late'] as const)
-      addAll(step[part], judged, time, (span) => isInRange(span) && partOf(span, watermark) === part);
+      addAll(step[part], judged, (span) => isInRange(span) && partOf(span, watermark) === part);
   }
 }
 

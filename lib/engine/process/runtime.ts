@@ -142,7 +142,6 @@ export function sourceOf(runtime: Deployed, lane: string): Source {
       name,
       decode,
       readTime: decode,
-      zones: { calendars: [] },
       idWithTime: false,
       idWithin: ID_WITHIN,
       lookups: [],

@@ -253,7 +253,6 @@ export function migration(item: Item, cursorItems: Item[], now: number): Migrati
     jobs: jobsOf(earlier),
     jobsRecorded: erasures,
     ids: mapValues(old.ids, (form) => ({ ...form, space: 0 })),
-    zones: Object.fromEntries(Object.values(old.sources).map((source) => [source, [{ calendars: [] }]])),
     joins: mapValues(old.joins, (within) => ({ within })),
     watched: Object.fromEntries(alerts),
   };

@@ -65,7 +65,34 @@ describe('a deploy is refused, and the old code counts on, if', () => {
   });
 });
 
+it("sees a join's other key while its rows are there, though their partners may not be", async () => {
+  const define = (field) => ({
+    sources: { a: {}, b: {} },
+    joins: { ab: { left: { from: 'a', key: (event) => event[field] }, right: { from: 'b', key: 'k' }, within: '7d' } },
+    metrics: { pairs: { from: 'ab', type: 'count' } },
+  });
+  const driver = createTestDriver(define('k'));
+  for (const stream of Object.values(driver.ports.streams)) stream.retention = 7 * 24 * HOUR;
+  await driver.send([{ k: 1, other: 2 }], { source: 'a' });
+  await driver.advance('2d');
+  expect(await refusal(driver, define('other'))).toMatch(/old keys/);
+});
+
 describe('with a sink, a deploy', () => {
+  it('is refused if it adds that, and keeps events of open windows from it', async () => {
+    const { driver, define, use } = billing({}, { lateness: '6h', onFinal: undefined });
+    await use(3);
+    const sinks = { out: { metric: 'usage', send() {} } };
+    const rekeyed = define({ by: ['customer', 'model'], since: at(2) }, { sinks });
+    expect(await refusal(driver, rekeyed)).toMatch(/its sink would never get/);
+  });
+
+  it('is refused for each of its faults, since one word accepts them all', async () => {
+    const { driver, define } = await withSink();
+    const changed = define({ by: ['customer', 'model'], since: at(50) });
+    expect(await refusal(driver, changed)).toMatch(/nothing would count it.*\n.*its sink would never get/);
+  });
+
   const sink = (metric) => ({ metric, send() {} });
   const withSink = async () => {
     const bill = billing({}, { sinks: { out: sink('usage') }, onFinal: undefined });
@@ -101,34 +128,6 @@ describe('with a sink, a deploy', () => {
 });
 
 const NEW_YORK = 'America/New_York';
-
-it.each([
-  ['2026-03-01', NEW_YORK, [], true],
-  ['2026-03-01', NEW_YORK, [undefined, NEW_YORK], true],
-  ['2026-03-01', NEW_YORK, [NEW_YORK, NEW_YORK], false],
-  ['2026-03-01', NEW_YORK, ['UTC', 'UTC'], false],
-  ['2026-03-01', 'Europe/Paris', [], false],
-  ['2026-03-01T09:00', NEW_YORK, [], false],
-])('a backfill of %s into months of %s, with the zones %j, is refused: %s', async (day, zone, zones, isRefused) => {
-  const define = (timeZone, window, more) => ({
-    time: 'day',
-    timeZone,
-    metrics: { all: { type: 'count', window, ...more } },
-  });
-  const driver = createTestDriver(define(zones[0], { calendar: 'month' }), { archive: true, now: at(12) });
-  await driver.send([{ day }]);
-  const deploy = driver.deploy(define(zones[1], { calendar: 'month', timeZone: zone }, { since: '2026-01-15' }));
-  expect(await deploy.then(() => false).catch(({ message }) => /bare date/.test(message) || message)).toBe(isRefused);
-});
-
-it('refuses to fill a zoned metric with the bare dates that came while it was out', async () => {
-  const zoned = { type: 'count', window: { calendar: 'month', timeZone: NEW_YORK } };
-  const define = (metrics) => ({ time: 'day', metrics: { all: { type: 'count' }, ...metrics } });
-  const driver = createTestDriver(define({ zoned }), { archive: true, now: at(12) });
-  await driver.deploy(define({}));
-  await driver.send([{ day: '2026-03-01' }]);
-  expect(await refusal(driver, define({ zoned, more: { type: 'count' } }))).toMatch(/"zoned" .* bare date/);
-});
 
 it("takes a bare date in `since` as that date in its window's zone", async () => {
   const metrics = { all: { type: 'count', window: { calendar: 'month', timeZone: NEW_YORK }, since: '2026-03-01' } };

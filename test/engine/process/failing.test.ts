@@ -31,9 +31,9 @@ vi.mock('../../../lib/engine/process/plan/watchdog.ts', async (original) => {
 const bug = vi.hoisted(() => ({ strikes: () => false }));
 vi.mock('../../../lib/define/pipeline/deltas.ts', async (original) => {
   const deltas = await original();
-  const addAll = (sums, measurements, time) => {
+  const addAll = (sums, measurements) => {
     if (measurements.some(({ key }) => bug.strikes(key[0]))) throw new TypeError('a bug of ours');
-    deltas.addAll(sums, measurements, time);
+    deltas.addAll(sums, measurements);
   };
   return { ...deltas, addAll };
 });

@@ -149,6 +149,21 @@ describe('crashes', () => {
     },
   );
 
+  test.each([
+    ['drops the first', { id: 'name' }, ['l2'], 'l2 r'],
+    ['comes with an ID', {}, ['l1', 'l2'], 'l1 r'],
+  ])('a replay pairs an event once after a new decode %s', async (_, before, names, pair) => {
+    const where = ({ name }) => name !== 'l2' || assert.fail('refused');
+    const decoding = (all, more) => () => all.map((name) => ({ key: 'k', name, ...more }));
+    const world = createWorld(joining(EACH_PAIR, { a: { ...before, where, decode: decoding(['l1', 'l2']) } }));
+    await dieBeforeCommit(world, world.put(['both'], LEFT), LEFT);
+    const a = { id: 'name', decode: decoding(names, { more: 1 }), ...(names.length > 1 && { where }) };
+    world.deploy(joining(EACH_PAIR, { a }));
+    await world.runReplays();
+    await world.feed(named('k', 'r'), RIGHT);
+    expect((await pairs(world))[pair]).toBe('1');
+  });
+
   test('verify finds the same pairs again, after more rows have come', async () => {
     const world = createWorld(joining());
     await world.feed(named('k', 'r1'), RIGHT);

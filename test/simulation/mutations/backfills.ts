@@ -11,13 +11,19 @@ export const BACKFILLS: Mutation[] = [
     name: 'late-by-present-watermark',
     breaks: ['Twin', 'Cut', 'Final'],
     needs: ['backfills', 'lateness'],
-    patches: [patch('engine/operate/backfill/worker', 'time, watermark);', 'time, work.runtime.stored.published);')],
+    patches: [
+      patch(
+        'engine/operate/backfill/worker',
+        'event.event), watermark);',
+        'event.event), work.runtime.stored.published);',
+      ),
+    ],
   },
   {
     name: 'backfill-has-nothing-late',
     breaks: ['Twin', 'Cut', 'Final'],
     needs: ['backfills', 'lateness'],
-    patches: [patch('engine/process/own-entries', 'if (watermark === null || time >= watermark)', 'if (true)')],
+    patches: [patch('engine/process/own-entries', 'measurements.every(({ time }) => time >= watermark)', 'true')],
   },
   {
     name: 'step-in-retired-lane',

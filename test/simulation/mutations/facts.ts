@@ -37,7 +37,7 @@ export const FACTS: Mutation[] = [
     name: 'join-places-row-again',
     breaks: ['Once'],
     needs: ['join', 'kill'],
-    patches: [patch('engine/state/joins/places', 'find((row) => row.identity === identity)', 'undefined')],
+    patches: [patch('engine/state/joins/places', 'find((row) => row.identity === identity)', '-1')],
   },
   {
     name: 'row-not-known-by-id',
@@ -52,10 +52,10 @@ export const FACTS: Mutation[] = [
     patches: [patch('engine/process/plan/joining', 'nameOf(!draft.idWithTime)', 'nameOf(draft.idWithTime)')],
   },
   {
-    name: 'row-of-a-parked-neighbour',
+    name: 'row-of-a-moved-neighbour',
     breaks: ['Once'],
-    needs: ['join', 'newDecode', 'smallCommits'],
-    patches: [patch('engine/process/plan/count', 'hasUnseenNeighbours: true', 'hasUnseenNeighbours: false')],
+    needs: ['join', 'newDecode', 'kill'],
+    patches: [patch('engine/state/joins/places', 'moved.add(arrival);', ';')],
   },
   {
     name: 'right-row-in-one-span',

@@ -47,7 +47,7 @@ export const VOIDS: Mutation[] = [
     name: 'void-has-nothing-late',
     breaks: ['Voided', 'Cut'],
     needs: ['voids', 'lateness'],
-    patches: [patch('engine/jobs/void/void', 'own, time, watermark, range', 'own, time, null, range')],
+    patches: [patch('engine/jobs/void/void', 'own, watermark, range', 'own, null, range')],
   },
   {
     name: 'backfill-takes-voided-events',

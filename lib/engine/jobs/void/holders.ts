@@ -13,7 +13,7 @@ import type { Digest } from '../../archive/digests.ts';
 import { Digests } from '../../archive/digests.ts';
 import type { Heading, ReadEvent } from '../../archive/events.ts';
 import { readEvents } from '../../archive/events.ts';
-import { measureArchived } from '../../archive/measure.ts';
+import { measureArchived, timesIn } from '../../archive/measure.ts';
 import type { CopyNote, Notes } from '../../archive/notes.ts';
 import { notesOf } from '../../archive/notes.ts';
 import { loadJobRecords } from '../../log/actions.ts';
@@ -32,7 +32,7 @@ import type { Remaining } from '../left-out.ts';
 import { remainingByName, remainingIn } from '../left-out.ts';
 
 /** An event of a commit, without its content. */
-export type Chosen = Pick<ReadEvent, 'place' | 'time' | 'joins'>;
+export type Chosen = Pick<ReadEvent, 'place' | 'time' | 'isDate' | 'joins'>;
 
 /** Some windows of a series that hold a commit. */
 export interface Holder {
@@ -130,8 +130,8 @@ async function planAgain(past: Past, candidates: Candidate[], commit: number, by
   return { digests, added, inDoubt };
 }
 
-const isIn = ({ window }: Series, range: Interval, { time }: Chosen) =>
-  meet(windowsTouched(window, { spans: [[time, time + 1]], watermark: null }, true), [range]);
+const isIn = ({ window }: Series, range: Interval, event: Chosen) =>
+  meet(windowsTouched(window, { spans: [timesIn(window, event)], watermark: null }, true), [range]);
 
 /** Where a series that the commit fed is gone or out of reach, the copy that the metric's reads take stands in for it. */
 function withStandIns({ dropped }: Past, heading: Heading, holders: Holder[]): Holder[] {

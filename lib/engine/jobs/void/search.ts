@@ -66,10 +66,11 @@ async function searchLane(runtime: Deployed, choice: Choice, [lane, upTo]: Place
     for (const event of all) {
       if (!(await chooser(event).catch(() => void found.unreadable++))) continue;
       // An object without digests does not name an event's joins either.
-      const { place, time, joins = heading.digests ? [] : joinsOf(stored, source.name) } = event;
+      const { place, time, isDate, joins = heading.digests ? [] : joinsOf(stored, source.name) } = event;
       voided ??= placesOf(await voids(commit));
       if (voided.has(place)) found.repeated++;
-      else if (events.push({ place, time, joins }) && found.sample.length < VOID_PREVIEW) found.sample.push(event);
+      else if (events.push({ place, time, isDate, joins }) && found.sample.length < VOID_PREVIEW)
+        found.sample.push(event);
     }
     if (events.length === 0) return;
     past ??= await pastOf(runtime, lane);

@@ -13,6 +13,7 @@ import { negateAll } from '../../../define/pipeline/deltas.ts';
 import type { Metric } from '../../../define/pipeline/metric.ts';
 import { entryIn } from '../../../define/pipeline/options.ts';
 import { overlaps, windowsOf } from '../../../define/pipeline/windows.ts';
+import { timesIn } from '../../archive/measure.ts';
 import type { Noted } from '../../archive/notes.ts';
 import { putNotes, withNotes } from '../../archive/notes.ts';
 import type { JobKind, Order, Part } from '../../fold/job-work.ts';
@@ -30,7 +31,7 @@ import { cursorWrite, reopenAsEnded } from '../../log/lanes.ts';
 import type { Job, PipelineItem } from '../../log/pipeline-item.ts';
 import { pipelineWrite, requirePipelineItem } from '../../log/pipeline-item.ts';
 import type { Series } from '../../log/series.ts';
-import { fewSpans } from '../../log/times.ts';
+import { fewSpans, withDates } from '../../log/times.ts';
 import type { Write } from '../../ports/store.ts';
 import { requestFold } from '../../process/fold-request.ts';
 import type { Gathering } from '../../process/own-entries.ts';
@@ -60,9 +61,9 @@ function negativesOf(finds: Find[], direct: boolean): Gathering {
   };
   for (const { holders, watermark } of finds)
     for (const { series, range, events } of holders.filter((one) => one.direct === direct && !one.obstacle))
-      for (const [{ time }, added = []] of events) {
+      for (const [, added = []] of events) {
         const own = added.map((one) => ({ ...one, metric: sharedFor(series, one.metric) }));
-        addToStep(gathered, own, time, watermark, range);
+        addToStep(gathered, own, watermark, range);
       }
   negateAll(gathered.value);
   negateAll(gathered.late);
@@ -82,10 +83,12 @@ function withOutOfReach(stored: PipelineItem, finds: Find[]): Partial<PipelineIt
   const most = Math.min(VOIDED_SPANS.most, Math.ceil(VOIDED_SPANS.inAll / 2 / stored.series.length));
   const series = stored.series.map((one) => {
     const { id, window, from = '' } = one;
-    const [onTime, late] = [[...(paired.get(from) ?? [])], [] as Interval[]];
+    const [onTime, late] = [withDates(window, paired.get(from) ?? []), [] as Interval[]];
     for (const { holders, watermark } of finds)
       for (const { events } of holders.filter((holder) => holder.obstacle && holder.series.id === id))
-        for (const [{ time }] of events) {
+        for (const time of new Set(
+          events.map(([event]) => timesIn(window, event)).flatMap(([first, end]) => [first, end - 1]),
+        )) {
           const spans = window ? windowsOf(window, time) : [];
           const isLate = window && spans.every((span) => partOf(span, watermark) === 'late');
           // Its whole window, so that neighbours make one span.

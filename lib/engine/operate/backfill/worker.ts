@@ -15,10 +15,11 @@ import { BACKFILL_STEP, BACKFILL_WORKER_TIME } from '../../../define/limits/prot
 import type { Metric } from '../../../define/pipeline/metric.ts';
 import { mapValues } from '../../../define/pipeline/options.ts';
 import type { Source } from '../../../define/pipeline/source.ts';
+import { LATEST_MIDNIGHT } from '../../../define/pipeline/windows.ts';
 import { Digests } from '../../archive/digests.ts';
 import { readEvents } from '../../archive/events.ts';
 import { readHistory } from '../../archive/history.ts';
-import { measureArchived } from '../../archive/measure.ts';
+import { measureArchived, timesIn } from '../../archive/measure.ts';
 import type { IndexedCommit } from '../../archive/segments.ts';
 import type { Remaining } from '../../jobs/left-out.ts';
 import { placesOf, remainingByName, remainingIn, type Voids, voidsIn } from '../../jobs/left-out.ts';
@@ -27,11 +28,11 @@ import type { Cursor } from '../../log/cursor.ts';
 import type { BackfillCursor, Covered } from '../../log/fills.ts';
 import { backfillLaneOf, coveredIn, newPastCursor, withTrouble } from '../../log/fills.ts';
 import { loadHead } from '../../log/head.ts';
-import { earlierThan, startOfAll } from '../../log/intervals.ts';
+import { earlierThan, meet, startOfAll } from '../../log/intervals.ts';
 import { TrimmedError } from '../../log/journal.ts';
 import { changeCursor, loadCursor, peekCursors, reopenAsEnded } from '../../log/lanes.ts';
 import type { Times } from '../../log/times.ts';
-import { mergedTimes } from '../../log/times.ts';
+import { mergedTimes, withDates } from '../../log/times.ts';
 import { END_OF_TIME } from '../../log/watermark.ts';
 import type { BackfillTask } from '../../ports/backfills.ts';
 import { reporting } from '../../process/attempt.ts';
@@ -65,11 +66,11 @@ function metricFor({ metrics }: Source, { series, lack }: Fill): Metric {
 
 /** The shares that a commit has yet to be planned for. */
 function needing({ shares }: Work, covered: Step['covered'], { commit, hash, latest }: IndexedCommit): Work['shares'] {
-  return shares.filter(({ id, last, lack }) => {
+  return shares.filter(({ id, last, lack, series }) => {
     const { through } = covered[id] as Covered;
     // One that is not archived can stand for a run of commits, which may have begun before `last`.
     const isBehind = commit > through && (hash === null ? through < last : commit <= last);
-    return isBehind && latest >= lack.range[0];
+    return isBehind && meet(withDates(series.window, earlierThan(latest + 1)), [lack.range]);
   });
 }
 
@@ -86,25 +87,24 @@ async function addCommit(work: Work, step: Step, commit: IndexedCommit, bytes: U
   const isFed = ({ lack, series }: Share) => lack.inexact && archived?.heading.series.includes(series.id);
   const shares = needing(work, step.covered, commit).filter((share) => !isFed(share));
   const metrics = shares.map(({ metric }) => metric);
-  const progress = shares.map(({ id }) => step.covered[id] as Covered);
-  for (const covered of progress) {
+  const progress = shares.map(({ id, series }) => [step.covered[id] as Covered, series.window] as const);
+  for (const [covered, window] of progress) {
     if (bytes) covered.read++;
-    else noteFailure(covered, { spans: earlierThan(commit.latest + 1), watermark }, 0, NOT_ARCHIVED);
+    else noteFailure(covered, { spans: withDates(window, earlierThan(commit.latest + 1)), watermark }, 0, NOT_ARCHIVED);
   }
   if (!archived || shares.length === 0) return;
   const voided = placesOf(await work.voids(commit.commit));
   const digests = new Digests();
   for (const event of archived.events) {
-    const { time, identity, place } = event;
+    const { identity, place } = event;
     const pending = measureArchived(source, metrics, event, call);
     const outcomes = pending instanceof Promise ? await pending : pending;
-    for (const [at, covered] of progress.entries()) {
+    for (const [at, [covered, window]] of progress.entries()) {
       const outcome = outcomes[at] ?? [];
       if (typeof outcome !== 'string') digests.add(place, work.byName(outcome, commit.commit, event.event));
       if (voided.has(place)) continue;
-      if (typeof outcome !== 'string')
-        addToStep(step, work.remaining(outcome, commit.commit, event.event), time, watermark);
-      else noteFailure(covered, { spans: [[time, time + 1]], watermark }, 1, `${identity}: ${outcome}`);
+      if (typeof outcome !== 'string') addToStep(step, work.remaining(outcome, commit.commit, event.event), watermark);
+      else noteFailure(covered, { spans: [timesIn(window, event)], watermark }, 1, `${identity}: ${outcome}`);
     }
   }
   step.copies.push({ commit: commit.commit, digests: digests.all() });
@@ -131,7 +131,7 @@ async function workThrough(work: Work, from: Cursor, first: Cursor, deadline: nu
   const history = readHistory(runtime, stored, from, {
     after: Math.min(...shares.map(({ covered }) => covered.through)),
     upTo,
-    earliest: startOfAll(shares.map(({ lack }) => lack.range)),
+    earliest: startOfAll(shares.map(({ lack }) => lack.range)) - LATEST_MIDNIGHT,
     latest: END_OF_TIME,
     wanted: (commit) => needing(work, begun, commit).length > 0,
   });

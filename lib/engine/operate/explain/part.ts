@@ -18,9 +18,10 @@ import { addAll, deltasOf, negateAll } from '../../../define/pipeline/deltas.ts'
 import { underWatermark } from '../../../define/pipeline/measure.ts';
 import type { Metric } from '../../../define/pipeline/metric.ts';
 import type { Span } from '../../../define/pipeline/windows.ts';
+import { LATEST_MIDNIGHT } from '../../../define/pipeline/windows.ts';
 import { readEvents } from '../../archive/events.ts';
 import { readHistory } from '../../archive/history.ts';
-import { amountOf, measureArchived, shownEvent } from '../../archive/measure.ts';
+import { amountOf, measureArchived, shownEvent, timesIn } from '../../archive/measure.ts';
 import type { IndexedCommit } from '../../archive/segments.ts';
 import { remainingIn, voidsIn } from '../../jobs/left-out.ts';
 import { backfillLaneOf, coveredIn } from '../../log/fills.ts';
@@ -119,7 +120,7 @@ export async function explainPart(given: Runtime, request: ExplainRequest): Prom
   const { table, clock, stored } = runtime;
   const { key, span, lane, upTo } = request;
   const metric = metricOf(runtime, request.series);
-  const { id, start, level } = metric.series;
+  const { id, start, level, window } = metric.series;
   const part: ExplainPart = {
     after: request.after,
     skip: request.skip,
@@ -134,7 +135,7 @@ export async function explainPart(given: Runtime, request: ExplainRequest): Prom
   const remaining = await remainingIn(table, stored, lane);
   const holds = await holderOf(runtime, request);
   const [earliest, end] = request.times ?? [span?.start ?? start ?? -END_OF_TIME, span?.end ?? END_OF_TIME];
-  const times = { earliest, latest: end - 1 };
+  const times = { earliest: earliest - (window && 'calendar' in window ? LATEST_MIDNIGHT : 0), latest: end - 1 };
   const voids = voidsIn(runtime, lane);
   const [added, undone] = [0, 1].map(() => ({ value: new Map(), late: new Map() })) as [Parts, Parts];
   const deadline = clock.now() + EXPLAIN_PART.time;
@@ -150,18 +151,20 @@ export async function explainPart(given: Runtime, request: ExplainRequest): Prom
     const voidOf = new Map(notes.flatMap((note) => note.places.map((place) => [place, note] as const)));
     for (const one of events) {
       const { place, time } = one;
-      if (place < part.skip || time < times.earliest || time > times.latest || !holds(indexed, fed, time)) continue;
+      if (place < part.skip || !meet([timesIn(window, one)], [[earliest, end]]) || !holds(indexed, fed, time)) continue;
       const [note, at] = [voidOf.get(place), span?.start ?? time];
       const held = note?.held.find(([series, range]) => series === id && meet([range], [[at, at + 1]]));
       // A later backfill has left it out.
       if (note && !held) continue;
-      const [outcome = []] = await measureArchived(reading, [metric], one, callDirectly);
+      // A commit that marked no bare date took it for an instant.
+      const asFed = fed ? { ...one, isDate: Boolean(one.isDate) } : one;
+      const [outcome = []] = await measureArchived(reading, [metric], asFed, callDirectly);
       if (typeof outcome === 'string') part.failed++;
       const ofKey =
         typeof outcome === 'string'
           ? []
           : outcome.filter((each) => isDeepStrictEqual(each.key.slice(0, key.length), key));
-      const own = remaining(ofKey, commit, one.event);
+      const own = remaining(ofKey, commit, one.event).filter((each) => each.time >= earliest && each.time < end);
       if (own.length === 0) continue;
       const amount = amountOf(metric, own);
       const value = amount ?? own.map(({ selected }) => textOf(selected)).join(', ');
@@ -169,7 +172,7 @@ export async function explainPart(given: Runtime, request: ExplainRequest): Prom
         const where = partOf(span, under);
         const judged = own.map((each) => underWatermark(each, under));
         const late = level ? time < (under ?? time) : where === 'late';
-        addAll(sums[where], judged, time, (window) => window?.start === span?.start);
+        addAll(sums[where], judged, (other) => other?.start === span?.start);
         const line = { event: shownEvent(one.event), value, late, time: isoOf(time) };
         part.events.push({ ...line, identity: one.identity, ...more });
         bytes += Buffer.byteLength(JSON.stringify([part.events.at(-1), level && judged.map((each) => each.key)]));

@@ -9,6 +9,7 @@ import { requirePipelineItem } from '../../log/pipeline-item.ts';
 import { planAgain } from '../../process/plan/again.ts';
 import type { Runtime } from '../../process/runtime.ts';
 import { deployedAs, isCurrent } from '../../process/runtime.ts';
+import { isPaired } from '../../state/joins/pairs.ts';
 
 export interface DeltaCheck {
   result: 'same' | 'different' | 'unchecked';
@@ -35,8 +36,7 @@ async function compare(runtime: Runtime, entry: EntryHeader, deltas: WindowDelta
     return unchecked('it was counted by another deployment');
   const again = await planAgain(deployedAs(runtime, stored), entry);
   if (again.absent.ids > 0) return unchecked('its event IDs have expired');
-  if (again.absent.sides.some(({ placed, unplaced }) => unplaced > 0 || placed === 0))
-    return unchecked('the rows of its join have expired');
+  if (!again.absent.sides.every(isPaired)) return unchecked('the rows of its join have expired');
   const [expected, actual] = [linesOf(again.deltas, stored), linesOf(deltas, stored)];
   const same = expected.length === actual.length && expected.every((line, at) => line === actual[at]);
   return same ? { result: 'same' } : { result: 'different', detail: 'its deltas are not what its records give' };

@@ -12,12 +12,12 @@ import { encodeKey } from '../../../define/keys.ts';
 import { MAX_CHANGES } from '../../../define/limits/events.ts';
 import type { Context } from '../../../define/pipeline/definition.ts';
 import { addAll, weightOf } from '../../../define/pipeline/deltas.ts';
-import { type Measurement, measure, nanosOf, timeOf, validValue } from '../../../define/pipeline/measure.ts';
+import { type Measurement, measure, nanosOf, type Seen, seenAs, validValue } from '../../../define/pipeline/measure.ts';
 import type { Metric } from '../../../define/pipeline/metric.ts';
 import { isObject, partsOf } from '../../../define/pipeline/selectors.ts';
 import type { EventsWriter } from '../../archive/events.ts';
 import { faithfulJson } from '../../archive/events.ts';
-import { noteTime } from '../../log/times.ts';
+import { noteTimes } from '../../log/times.ts';
 import type { Claim } from '../../state/ids/claimant.ts';
 import type { EventId } from '../../state/ids/owners.ts';
 import type { Arrival } from '../../state/joins/places.ts';
@@ -38,7 +38,7 @@ interface Valid {
 
 interface Measured {
   valid: Valid;
-  time: number;
+  seen: Seen;
   measurements: Measurement[];
   unvalued: Metric[];
   claim: Claim | undefined;
@@ -134,23 +134,19 @@ function idOf({ source }: Draft, { from, event, context }: Valid, time: number):
 function measured(draft: Draft, valid: Valid): Measured {
   const { source, runtime, rememberedFrom } = draft;
   const { from, event, context } = valid;
-  const time = timeOf(source, event, context, runtime.pipeline.lateness !== undefined);
-  const id = idOf(draft, valid, time);
+  const seen = seenAs(source, event, context, runtime.pipeline.lateness !== undefined);
+  const id = idOf(draft, valid, seen.time);
   const unvalued: Metric[] = [];
-  const nanos = nanosOf(source, source.metrics, { event, context, time });
-  const measurements = measure(source.metrics, event, context, time, nanos, unvalued);
+  const measurements = measure(source.metrics, seen, nanosOf(source, source.metrics, seen), unvalued);
   if (id && rememberedFrom !== undefined && Math.min(id.time, context.processedAt) < rememberedFrom)
     throw new ValueError(FORGOTTEN);
   return {
     valid,
-    time,
+    seen,
     measurements,
     unvalued,
     claim: id && { id: id.id, time: id.time, identity: identityOf(draft, from) },
-    arrivals:
-      source.sides.length > 0
-        ? arrivalsOf(draft, { time, event, context }, identityOf(draft, from), id?.id)
-        : NO_ARRIVALS,
+    arrivals: source.sides.length > 0 ? arrivalsOf(draft, seen, identityOf(draft, from), id?.id) : NO_ARRIVALS,
   };
 }
 
@@ -167,14 +163,14 @@ function makeRoom(draft: Draft, { measurements }: Measured): boolean {
 function archive(
   draft: Draft,
   writer: EventsWriter,
-  { time, measurements, arrivals, valid: { from, context, json } }: Measured,
+  { seen: { time, isDate }, measurements, arrivals, valid: { from, context, json } }: Measured,
 ): void {
   const { arrivedAt, partitionKey } = context;
   const lookups = draft.asks.length > 0 ? context.lookups : undefined;
   const { piece, payloads, payload, index } = from;
   const joins = arrivals.length > 0 ? [...new Set(arrivals.map(({ join }) => join))] : undefined;
   writer.add(
-    { identity: identityOf(draft, from), time, arrivedAt, partitionKey, joins },
+    { identity: identityOf(draft, from), time, isDate, arrivedAt, partitionKey, joins },
     measurements,
     lookups,
     json ?? { record: piece.record, place: [payload, index, payloads[payload]?.events.length ?? 0] },
@@ -191,7 +187,7 @@ export async function countEvents(draft: Draft, events: DecodedEvent[]): Promise
     try {
       const result = !draft.hasRest && draft.call(measured, draft, one);
       if (result && makeRoom(draft, result)) {
-        draft.latest = Math.max(draft.latest, Math.min(result.time, one.context.arrivedAt));
+        draft.latest = Math.max(draft.latest, Math.min(result.seen.time, one.context.arrivedAt));
         good.push(result);
       } else parkEvent(draft.parking, one.from, REST);
     } catch (error) {
@@ -206,17 +202,17 @@ export async function countEvents(draft: Draft, events: DecodedEvent[]): Promise
     draft.duplicates += claims.length - owns.size;
   }
 
-  for (const { measurements, time, unvalued } of good) {
-    addAll(draft.sums, measurements, time);
-    noteTime(draft.spans, time);
+  for (const { measurements, seen, unvalued } of good) {
+    addAll(draft.sums, measurements);
+    noteTimes(draft.spans, seen);
     noteUnvalued(draft, unvalued);
   }
   draft.counted += good.length;
   if (draft.writer) for (const one of good) archive(draft, draft.writer, one);
 
-  const onTheirWay = ({ arrivals, valid: { from } }: Measured) =>
-    source.decode && (from.piece.remaining || draft.parking.records.has(from.piece))
-      ? arrivals.map((arrival) => ({ ...arrival, hasUnseenNeighbours: true }))
-      : arrivals;
-  if (source.sides.length > 0) await joinArrivals(draft, good.flatMap(onTheirWay));
+  if (source.sides.length > 0)
+    await joinArrivals(
+      draft,
+      good.flatMap((one) => one.arrivals),
+    );
 }

@@ -5,7 +5,7 @@
  */
 
 import { messageOf, ValueError } from '../../../define/errors.ts';
-import { encodeKey, shortHash } from '../../../define/keys.ts';
+import { encodeKey } from '../../../define/keys.ts';
 import { MAX_JOIN_ROW_BYTES } from '../../../define/limits/events.ts';
 import { DAY } from '../../../define/limits/units.ts';
 import { addAll } from '../../../define/pipeline/deltas.ts';
@@ -13,11 +13,11 @@ import type { Join, PairAddress } from '../../../define/pipeline/join.ts';
 import { measure, nanosOf } from '../../../define/pipeline/measure.ts';
 import { partsOf } from '../../../define/pipeline/selectors.ts';
 import type { Source } from '../../../define/pipeline/source.ts';
-import { noteTime } from '../../log/times.ts';
+import { noteTimes } from '../../log/times.ts';
 import type { Stream } from '../../ports/stream.ts';
 import type { OnPair } from '../../state/joins/pairs.ts';
 import { joinRows, keysFor } from '../../state/joins/pairs.ts';
-import type { Arrival } from '../../state/joins/places.ts';
+import { type Arrival, rowIdOf } from '../../state/joins/places.ts';
 import type { JoinRow } from '../../state/joins/rows.ts';
 import { encodeValue } from '../../state/values.ts';
 import { concurrently, groupedBy } from '../../storage/table.ts';
@@ -40,7 +40,7 @@ export function arrivalsOf(draft: Draft, row: JoinRow, identity: string, id: str
     json ??= encodeValue(row, 'a row of a join', MAX_JOIN_ROW_BYTES);
     const encoded = encodeKey(partsOf(selected));
     const nameOf = (withTime: boolean) =>
-      id === undefined ? '' : shortHash(`${encoded} ${id}${withTime ? time : ''}${draft.idSpace}`, 16);
+      id === undefined ? '' : rowIdOf(`${encoded} ${id}${withTime ? time : ''}`, draft.idSpace);
     const names = { identity, id: nameOf(draft.idWithTime), otherId: nameOf(!draft.idWithTime) };
     const known = { ...names, time, arrivedAt, at: input.processedAt, idWithin: source.idWithin, due };
     for (const key of keysFor(encoded, side, time, within)) arrivals.push({ join, side, key, within, json, ...known });
@@ -58,9 +58,9 @@ export function countPair(draft: Draft, pair: PairAddress, left: JoinRow, right:
     ) as Source;
     const nanos = draft.call(nanosOf, source, join.metrics, left);
     const [event, unvalued] = [{ left: left.event, right: right.event }, []];
-    addAll(draft.sums, draft.call(measure, join.metrics, event, left.context, left.time, nanos, unvalued), left.time);
+    addAll(draft.sums, draft.call(measure, join.metrics, { ...left, event }, nanos, unvalued));
     noteUnvalued(draft, unvalued);
-    noteTime(draft.spans, left.time);
+    noteTimes(draft.spans, left);
     draft.pairs++;
   } catch (error) {
     // Rows that expire may be gone by the redrive.
@@ -88,15 +88,18 @@ export async function joinArrivals(draft: Draft, arrivals: Arrival[]): Promise<v
   for (const group of groupedBy(arrivals, ({ join }) => join)) {
     const join = pipeline.joins.find(({ name }) => name === group[0].join) as Join;
     const keep = await keepOf(draft, join);
+    const keptSince = table.clock.now() - (keep ?? Number.POSITIVE_INFINITY);
     // A partner can have been written `within` before the row was due.
-    if (keep !== undefined && group.some(({ due, within = 0 }) => table.clock.now() > due - within + keep)) {
-      if (access === 'read-only') {
-        draft.joined.push({ join: join.name, side: group[0].side, placed: 0, unplaced: 0 });
-        continue;
-      }
-      draft.doubt = `it was played after the rows of join "${join.name}" near it had expired, and may have lost partners`;
+    const isOld = group.some(({ due, within = 0 }) => due - within < keptSince);
+    const placer = { table, cache, access, keep };
+    if (isOld && access === 'read-only') {
+      const gone = [{ join: join.name, side: group[0].side, placed: 0, unplaced: 0 }];
+      draft.joined.push(...(group[0].at < keptSince ? gone : await joinRows(placer, group)));
+      continue;
     }
+    if (isOld)
+      draft.doubt = `it was played after the rows of join "${join.name}" near it had expired, and may have lost partners`;
     const onPair: OnPair = (pair, left, right) => countPair(draft, pair, left, right);
-    draft.joined.push(...(await joinRows({ table, cache, access, keep }, group, onPair)));
+    draft.joined.push(...(await joinRows(placer, group, onPair)));
   }
 }

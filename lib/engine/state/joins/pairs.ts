@@ -69,13 +69,17 @@ async function pairSide(
   await visitRows(table, cache, { join, key, side: opposite, index: firstLive(opposite) }, end, visit);
 }
 
-/** How many of a side's arrivals lie under their own keys, and how many do not. Both are 0 if its rows have expired. */
+/** How many of a side's arrivals lie under their own keys, and how many do not. Both are 0 if they may have expired. */
 export interface SideFound {
   join: string;
   side: Side;
   placed: number;
   unplaced: number;
+  /** Their partners may have expired, so they were not paired. */
+  isOld?: boolean;
 }
+
+export const isPaired = ({ placed, unplaced, isOld }: SideFound) => placed > 0 && unplaced === 0 && !isOld;
 
 function sidesFound(works: KeyWork[]): SideFound[] {
   return (['left', 'right'] as const).flatMap((side) => {
@@ -91,9 +95,9 @@ function sidesFound(works: KeyWork[]): SideFound[] {
 
 /**
  * Gives each arrival of one join its place, and calls `onPair` for every pair that it owns. One that only reads stops
- * if some arrival has no place, and says what it found.
+ * if some arrival has no place or there is no `onPair`, and says what it found.
  */
-export async function joinRows(placer: Placer, arrivals: Arrival[], onPair: OnPair): Promise<SideFound[]> {
+export async function joinRows(placer: Placer, arrivals: Arrival[], onPair?: OnPair): Promise<SideFound[]> {
   const within = arrivals[0]?.within ?? Number.POSITIVE_INFINITY;
   const works = groupedBy(arrivals, ({ key }) => key).map(
     (unplaced): KeyWork => ({
@@ -104,8 +108,9 @@ export async function joinRows(placer: Placer, arrivals: Arrival[], onPair: OnPa
       reused: new Set(),
     }),
   );
-  await findPlaces(placer, works, placer.access !== 'write-first');
+  await findPlaces(placer.table, works, placer.access);
   const found = placer.access === 'read-only' ? sidesFound(works) : [];
+  if (!onPair) return found.map((one) => ({ ...one, isOld: true }));
   if (found.length > 0 && works.some(({ unplaced }) => unplaced.length > 0)) return found;
   await concurrently(works, async (work) => {
     await placeAll(placer, work);

@@ -2,22 +2,22 @@
  * Finds the one place of each row of a join that has been stored before.
  *
  * - A row is known by its event's place in the stream, and by its ID if it has one. So a replay finds the row of an
- *   earlier play, and a resend finds that of a batch that was lost. The ID decides, since a new `decode` can move
- *   an event within its record.
+ *   earlier play, and a resend finds that of a batch that was lost.
+ * - A new `decode` can move an event within its record. So a row with another ID of the same space is another event's.
  * - A row outside a root has a placement item for each of its names.
  */
 
-import { isDeepStrictEqual } from 'node:util';
 import { shortHash } from '../../../define/keys.ts';
 import type { JoinKey, Side } from '../../../define/pipeline/join.ts';
 import type { Key, Write } from '../../ports/store.ts';
 import type { Table } from '../../storage/table.ts';
 import { expiring, insertOf } from '../../storage/table.ts';
+import type { FactAccess } from '../facts.ts';
 import { decodeValue } from '../values.ts';
 import type { JoinRoot, RowText } from './roots.ts';
 import { joinRootKey, joinRootOf, rowsKeyOf } from './roots.ts';
-import type { JoinRow, RowAddress, RowCache } from './rows.ts';
-import { loadRow } from './rows.ts';
+import type { JoinRow, RowAddress } from './rows.ts';
+import { rowItems } from './rows.ts';
 
 /** An event on its way into one side of a join. */
 export interface Arrival extends JoinKey, RowText {
@@ -31,8 +31,6 @@ export interface Arrival extends JoinKey, RowText {
   time: number;
   /** Its event's time, though no later than its arrival, and no earlier than `lateness` before that. */
   due: number;
-  /** A `decode` made its record's events, and some of those are not among the arrivals. */
-  hasUnseenNeighbours?: boolean;
 }
 
 /** Where a row went, and how many opposite rows came before it. It owns the pairs with exactly those. */
@@ -76,9 +74,8 @@ export function placementWrites(
 /** An ID that comes again after `idWithin` is another event's. One that is only read that late, as after a restore, is not. */
 const isTwin = ({ arrivedAt, at, idWithin }: Arrival, rowAt: number) =>
   rowAt >= Math.min(arrivedAt, at) - idWithin && rowAt <= at + idWithin;
-const rowIn = ({ json }: Pick<RowText, 'json'>) => decodeValue(json) as JoinRow;
-export const lockedAt = (text: RowText) => rowIn(text).context.processedAt;
-export const timeOf = (text: RowText) => rowIn(text).time;
+export const lockedAt = ({ json }: RowText) => (decodeValue(json) as JoinRow).context.processedAt;
+export const timeOf = ({ json }: RowText) => (decodeValue(json) as JoinRow).time;
 
 /** The places that follow from an order of rows, which comes after so many of each side. */
 export function placesOf(at: JoinKey, rows: RowText[], { left, right }: Record<Side, number>): Placement[] {
@@ -92,24 +89,37 @@ export function placesOf(at: JoinKey, rows: RowText[], { left, right }: Record<S
   }));
 }
 
-/** The rows that an arrival's two names lead to. */
+const ID_HASH_LENGTH = 16;
+
+/** `space` says which of its source's kinds of ID it is, since those cannot be compared. */
+export const rowIdOf = (name: string, space: string) => shortHash(name, ID_HASH_LENGTH) + space;
+
+type Named = Pick<RowBody, 'id' | 'time'>;
+
+const hasIdOf = ({ id, otherId, time }: Arrival, row: Named) =>
+  row.id === id || (row.id === otherId && row.time === time);
+
+const isAnothers = (arrival: Arrival, { id = '', time }: Named) =>
+  id !== '' && id.slice(ID_HASH_LENGTH) === arrival.id.slice(ID_HASH_LENGTH) && !hasIdOf(arrival, { id, time });
+
+/** The rows that an arrival's two names lead to. `text` is the second, if that is in the root. */
 interface Found {
   byId?: Placement;
   byIdentity?: Placement;
-  /** The row of `byIdentity`, if that is in the root. */
   text?: RowText;
 }
 
 function foundInline(at: JoinKey, root: JoinRoot, arrival: Arrival): Found {
-  const { side, identity, id, otherId, time } = arrival;
-  const hasId = (row: RowText) => row.id === id || (row.id === otherId && timeOf(row) === time);
+  const { side, identity, id, otherId } = arrival;
+  const hasId = (row: RowText) => [id, otherId].includes(row.id) && hasIdOf(arrival, { id: row.id, time: timeOf(row) });
   const { inline = [] } = root;
   const places = placesOf(at, inline, root);
-  const find = (named: (row: RowText) => boolean) => places[inline.findIndex((row) => row.side === side && named(row))];
+  const find = (named: (row: RowText) => boolean) => inline.findIndex((row) => row.side === side && named(row));
+  const own = find((row) => row.identity === identity);
   return {
-    byId: find((row) => id !== '' && hasId(row) && isTwin(arrival, lockedAt(row))),
-    byIdentity: find((row) => row.identity === identity),
-    text: inline.find((row) => row.side === side && row.identity === identity),
+    byId: places[find((row) => id !== '' && hasId(row) && isTwin(arrival, lockedAt(row)))],
+    byIdentity: places[own],
+    text: inline[own],
   };
 }
 
@@ -162,36 +172,26 @@ async function lookUp(table: Table, works: KeyWork[], mayBePlaced: boolean): Pro
   return found;
 }
 
-/** Moves the arrivals that have a place to `placements`. */
-export async function findPlaces(
-  { table, cache }: { table: Table; cache: RowCache },
-  works: KeyWork[],
-  mayBePlaced: boolean,
-): Promise<void> {
-  const found = await lookUp(table, works, mayBePlaced);
-  const nameOf = ({ side, index, key }: Placement) => `${side} ${index} ${key}`;
-  const byIds = [...found.values()].flatMap(({ byId }) => byId ?? []);
-  const taken = new Set([...byIds, ...works.flatMap(({ placements }) => placements)].map(nameOf));
-  for (const [{ id, json, hasUnseenNeighbours }, { byId, byIdentity, text }] of found) {
-    if (!hasUnseenNeighbours || id === '' || byId || !byIdentity) continue;
-    // Its owner may not be here to claim the row by its ID, so the row's event must tell.
-    const row = text ? rowIn(text) : await loadRow(table, cache, byIdentity);
-    if (!isDeepStrictEqual(row.event, rowIn({ json }).event)) taken.add(nameOf(byIdentity));
-  }
-  let renamed = false;
+async function namesOf(table: Table, place: Placement, text: RowText | undefined): Promise<Named> {
+  if (text) return { id: text.id, time: timeOf(text) };
+  return JSON.parse((await rowItems(table, place, place.index + 1).next()).value.body);
+}
+
+/** Moves the arrivals that have a place to `placements`. One that only reads may have other IDs, and so goes by identity. */
+export async function findPlaces(table: Table, works: KeyWork[], access: FactAccess): Promise<void> {
+  const found = await lookUp(table, works, access !== 'write-first');
+  const moved = new Set<Arrival>();
+  for (const [arrival, { byId, byIdentity, text }] of access === 'read-only' ? [] : found)
+    if (arrival.id !== '' && !byId && byIdentity && isAnothers(arrival, await namesOf(table, byIdentity, text)))
+      moved.add(arrival);
   for (const work of works) {
     work.unplaced = work.unplaced.flatMap((arrival) => {
+      if (moved.has(arrival)) return { ...arrival, identity: `${arrival.identity}+${arrival.id}` };
       const { byId, byIdentity } = found.get(arrival) as Found;
       const place = byId ?? byIdentity;
-      if (!place) return arrival;
-      if (byId || arrival.id === '' || !taken.has(nameOf(place))) {
-        work.placements.push(place);
-        return [];
-      }
-      // A new `decode` has put this event where another of its record was.
-      renamed = true;
-      return { ...arrival, identity: `${arrival.identity}+${arrival.id}` };
+      if (place) work.placements.push(place);
+      return place ? [] : arrival;
     });
   }
-  if (renamed) await findPlaces({ table, cache }, works, true);
+  if (moved.size > 0) await findPlaces(table, works, 'read-first');
 }

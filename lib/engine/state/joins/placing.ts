@@ -103,7 +103,7 @@ export async function placeAll(placer: Placer, work: KeyWork): Promise<void> {
   while (work.unplaced.length > 0) {
     await retryUntil(table.clock, `place rows in join "${work.at.join}"`, async () => {
       if (work.unplaced.length === 0 || (await placeSome(placer, work))) return;
-      await findPlaces(placer, [work], true);
+      await findPlaces(table, [work], 'read-first');
       return AGAIN;
     });
   }

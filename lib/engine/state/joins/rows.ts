@@ -8,19 +8,15 @@
 import { LRUCache } from 'lru-cache';
 import { padded } from '../../../define/keys.ts';
 import { JOIN_CACHE_BYTES } from '../../../define/limits/protocol.ts';
-import type { Context } from '../../../define/pipeline/definition.ts';
 import type { JoinKey, Side } from '../../../define/pipeline/join.ts';
+import type { Seen } from '../../../define/pipeline/measure.ts';
 import type { Item, Key } from '../../ports/store.ts';
 import { AGAIN, retryUntil } from '../../storage/retry.ts';
 import type { Table } from '../../storage/table.ts';
 import { decodeValue } from '../values.ts';
 
 /** An event as a join keeps it. */
-export interface JoinRow {
-  time: number;
-  event: unknown;
-  context: Context;
-}
+export type JoinRow = Seen;
 
 export interface RowAddress extends JoinKey {
   side: Side;
