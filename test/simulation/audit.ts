@@ -10,7 +10,7 @@ import { faultOfCut } from './cuts.ts';
 import { auditDays } from './days.ts';
 import { chainFor } from './deployments.ts';
 import { auditDrops } from './drops.ts';
-import { isHopeless, isInStream, nameOf, type Unit } from './events.ts';
+import { isForgotten, isHopeless, isInStream, nameOf, type Unit } from './events.ts';
 import { explainAtRest } from './explanations.ts';
 import { untoldFall } from './falls.ts';
 import { unfedCommit } from './feed.ts';
@@ -199,8 +199,9 @@ export async function auditTotals(site: Site): Promise<void> {
   if (shown !== parked.length) world.fail('Once', `${site.name}: ${parked.length} are parked, and ${shown} are listed`);
 }
 
-export function stillParked({ book }: Site): Unit[] {
-  return [...book.fates].filter(([unit, fate]) => fate === 'parked' && !isHopeless(unit)).map(([unit]) => unit);
+export function stillParked({ world, book }: Site): Unit[] {
+  const canCount = (unit: Unit) => !isHopeless(unit) && !isForgotten(world, unit);
+  return [...book.fates].flatMap(([unit, fate]) => (fate === 'parked' && canCount(unit) ? unit : []));
 }
 
 /** A row that has yet to be final. */

@@ -240,6 +240,9 @@ function notePipeline(process: Process, item: Item): void {
   const { book } = process.site;
   const before = book.pipeline;
   book.pipeline = JSON.parse(item.body);
+  for (const { metric, owed = [] } of book.pipeline.series)
+    if (!owed.flat().every((bound, at, all) => Number.isFinite(bound) && bound > (all[at - 1] ?? -Infinity)))
+      book.world.fail('Crash', `${metric} owes the windows ${JSON.stringify(owed)}`);
   noteListings(book);
   noteDeployment(book, before);
   checkPublished(book, before.published);

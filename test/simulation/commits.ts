@@ -2,7 +2,7 @@ import type { Item } from '../../lib/engine/ports/store.ts';
 import { type Book, commitsOf, idOf, isDropped } from './book.ts';
 import { checkCommitter } from './deployments.ts';
 import { judgeDiscard } from './discards.ts';
-import { isHopeless, isInStream, nameOf, type Sent, type Unit } from './events.ts';
+import { isForgotten, isHopeless, isInStream, nameOf, type Sent, type Unit } from './events.ts';
 import { isWitness, type MetricSpec } from './metrics.ts';
 import type { Process } from './process.ts';
 import type { Part } from './rows.ts';
@@ -109,7 +109,7 @@ function mayPark(book: Book, { manifest, version, format, hasRest }: Commit, uni
   const { fetch, inquiries } = world.scenario.has;
   if (isHopeless(unit) || (unit.flaw && version < world.fixedIn)) return true;
   if ((hasRest && world.scenario.has.smallCommits) || world.refused?.includes(unit)) return true;
-  if (world.refused && manifest.kind === 'redrive') return true;
+  if ((world.refused || isForgotten(world, unit)) && manifest.kind === 'redrive') return true;
   if (lost || fetch || inquiries || book.unlucky.has(idOf(manifest))) return true;
   // The search for a killer can be made by older code than the commit.
   if (unit.flaw === 'killer') return true;

@@ -80,6 +80,10 @@ export function negativeOf(event: Unit): Unit {
 
 export const isHopeless = ({ flaw }: Unit) => flaw === 'garbled' || flaw === 'hopeless' || flaw === 'ahead';
 
+/** A redrive parks it again, since its twin's mark may have been forgotten. */
+export const isForgotten = ({ scenario, clock }: World, { record }: Unit) =>
+  scenario.has.marks && clock.now() - (record?.sentAt ?? clock.now()) > 7 * DAY - MINUTE;
+
 /** Too long and too random to ride in an item, so that deltas, parcels and pins get pages. */
 function wideKey({ dice }: World): string {
   const words = Uint32Array.from({ length: 560 }, () => dice.between(0, 2 ** 32 - 1));

@@ -35,14 +35,34 @@ const firstUnfed = (book: Book, lane: string) =>
 const numberOf = ({ commits }: Book, commit: Commit) => (commits.get(commit.manifest.lane)?.indexOf(commit) ?? 0) + 1;
 const nameOfCommit = (book: Book, commit: Commit) => `commit ${numberOf(book, commit)} of ${commit.manifest.lane}`;
 
+const holdersOf = (book: Book, lines: string[]) =>
+  allCommits(book).filter((commit) => lines.every((line) => partsOf(book, commit).has(line)));
+
+const callsWith = (book: Book, commit: Commit, lines: string[]) =>
+  new Set(lines.flatMap((line) => partsOf(book, commit).get(line) ?? []));
+
+/** Gives a call that was taken for this commit's to another that it fits, if there is one. */
+function reassign(book: Book, from: Commit, id: string): boolean {
+  const lines = (book.world.meanings.get(id) as string).split('; ');
+  const to = holdersOf(book, lines).find((commit) => callsWith(book, commit, lines).size === 0);
+  for (const line of to ? lines : []) {
+    partsOf(book, from).set(line, undefined);
+    partsOf(book, to as Commit).set(line, id);
+  }
+  return to !== undefined;
+}
+
 function commitWith(book: Book, id: string, lines: string[]): Commit | undefined {
   const { world } = book;
-  const holders = allCommits(book).filter((commit) => lines.every((line) => partsOf(book, commit).has(line)));
-  const isFresh = (commit: Commit) => lines.every((line) => partsOf(book, commit).get(line) === undefined);
-  const fresh = holders.filter(isFresh);
+  const holders = holdersOf(book, lines);
+  const fresh = holders.filter((commit) => callsWith(book, commit, lines).size === 0);
   // Only the later calls of a large commit can fit two commits, since they have no row that says which events it holds.
   const begun = fresh.find((commit) => [...partsOf(book, commit).values()].some(Boolean));
-  const commit = holders.find((one) => [...partsOf(book, one).values()].includes(id)) ?? begun ?? fresh[0];
+  const commit =
+    holders.find((one) => [...partsOf(book, one).values()].includes(id)) ??
+    begun ??
+    fresh[0] ??
+    holders.find((one) => [...callsWith(book, one, lines)].every((other) => reassign(book, one, other)));
   if (commit) return commit;
   const fault = holders[0] ? `${nameOfCommit(book, holders[0])} has given under another ID` : 'no commit gives';
   world.fail('Feed', `onCommit got [${lines.slice(0, 5).join('; ')}], which ${fault}`);

@@ -72,12 +72,17 @@ export function unsentAmount(book: Book, but?: string): string | undefined {
     const ever = (sign: number) => own.flatMap(({ amount }) => unitsIn(String(amount), sign));
     if (book.isRestored) return [...new Set(ever(1))].filter((n) => !ever(-1).includes(n));
     const sum = String(own.reduce((all, { amount }) => all + amount, 0n));
-    return unitsIn(sum, -1).length > 0 ? undefined : unitsIn(sum);
+    // Where it is not known what the first code counted, a void goes by the correction, which leaves no key out.
+    const isOmitted = (unit: Unit) => first.family && unit.key === OMITTED_KEY && isVoided(book, unit);
+    return unitsIn(sum, -1).some((n) => !isOmitted(world.units[n] as Unit)) ? undefined : unitsIn(sum);
   };
   for (const start of new Set(amounts.map((one) => poolOf(one.start)))) {
     const billed = billedIn(start);
     if (!billed) return 'the sink has had less than nothing';
-    const wrong = billed.find((n, at) => billed[at - 1] === n || book.fates.get(world.units[n] as Unit) !== 'counted');
+    // A restored table has the amounts that the original sent after its cut too.
+    const isCounted = (n: number) =>
+      [book, world.sites[0]?.book].some((one) => one?.fates.get(world.units[n] as Unit) === 'counted');
+    const wrong = billed.find((n, at) => billed[at - 1] === n || !isCounted(n));
     if (wrong !== undefined && but === undefined)
       return `the sink has had event ${wrong} twice, or though it did not count`;
   }

@@ -108,6 +108,7 @@ export interface StoredSeries {
   keyNames?: (string | null)[];
   memberName?: string | null;
   backfill?: { partial: boolean };
+  owed?: number[][];
   lacks?: { id?: string; state?: string; range: number[]; deployments: number[] }[];
 }
 

@@ -103,6 +103,11 @@ export function asDate(window: Window | null, time: number): number {
   return window && 'calendar' in window ? Math.max(time, startOf(window, PERIODS[window.calendar].at(time))) : time;
 }
 
+/** A day, a week and a month begin on it. */
+const A_FIRST_DAY = Date.UTC(2024, 0);
+
+export const movesDates = (window: Window | null) => asDate(window, A_FIRST_DAY) > A_FIRST_DAY;
+
 function calendarSpan(window: CalendarWindow, time: number): Span {
   // The period in UTC is at most a step or two away. A day that the zone skipped is empty, and is stepped over.
   let period = PERIODS[window.calendar].at(time);

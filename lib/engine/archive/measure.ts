@@ -22,7 +22,7 @@ type Call = <Result>(code: () => Result) => Result;
 /** For each metric, what the event gives it, or why it cannot say. */
 export type Outcomes = (Measurement[] | string)[];
 
-const mayBeDate = ({ time, isDate }: Dated) => isDate ?? time % DAY === 0;
+export const mayBeDate = ({ time, isDate }: Dated) => isDate ?? time % DAY === 0;
 
 /** The instants by which a window can place an archived event. That is one, unless it is not known whether it has a bare date. */
 export function timesIn(window: Window | null, one: Dated): Interval {
@@ -48,7 +48,7 @@ export function measureArchived(
     metrics.map((metric) => {
       const own = () => {
         const [from, to] = timesIn(metric.series.window, one);
-        const isOpen = to > from + 1 && source.timeZone !== 'UTC';
+        const isOpen = to > from + 1 && source.timeZone !== 'UTC' && !('datesInUtc' in metric.series);
         const asked = isOpen && source.time && timeReader(source.timeFormat)(source.time(event, context));
         const seen = { event, context, time, isDate: asked ? asked.lacks === 'clock' : one.isDate };
         return measure([metric], seen, nanosOf(source, [metric], seen));

@@ -8,7 +8,7 @@ import { ALWAYS, without } from '../log/intervals.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { PastDeployment } from '../log/runs.ts';
 import type { Lack, Series } from '../log/series.ts';
-import { mergedTimes } from '../log/times.ts';
+import { mergedTimes, withDates } from '../log/times.ts';
 
 /** The parts of a lack on either side of each bound, without those that none of its events can be in. */
 export function splitLack(series: Series, lack: Lack, [bound, ...rest]: number[]): Lack[] {
@@ -62,7 +62,7 @@ export function withLacksOf(series: Series, past: PastDeployment, tags: string[]
  */
 export function withPairsOf(
   joins: PipelineItem['joins'],
-  { from = '' }: Series,
+  { from = '', window }: Series,
   all: PastDeployment[],
 ): PastDeployment[] {
   const within = entryIn(joins, from)?.within;
@@ -72,6 +72,12 @@ export function withPairsOf(
   return all.map((past) =>
     past.number < begun || past.joins.includes(from)
       ? past
-      : { ...past, times: past.times.map(([tag, times]) => [tag, { ...times, spans: times.spans.map(widened) }]) },
+      : {
+          ...past,
+          times: past.times.map(([tag, times]) => [
+            tag,
+            { ...times, spans: withDates(window, times.spans.map(widened)) },
+          ]),
+        },
   );
 }

@@ -61,6 +61,7 @@ function newSeries(stored: PipelineItem, described: DescribedSeries, { past, now
     purged: null,
     listedBy: number,
     ...(!level && (number === 1 || (!window && isNewName)) && { excused: true }),
+    ...(replaced?.datesInUtc && { datesInUtc: true }),
     links: replaced && linksTo(replaced, described),
     lacks: voided ? [voidedLack(withDates(described.window, voided), false)] : [],
     owed: [],

@@ -24,6 +24,8 @@ export interface Covered {
   /** Archived commits that it has read, and the milliseconds that those took. */
   read: number;
   spent: number;
+  /** It has met bare dates. */
+  dated?: true;
   /** What it could not count: events that the code threw on, and commits that are not in the archive. */
   failed?: Times & { events: number; reason: string };
 }

@@ -2,7 +2,7 @@
 
 import type { Span, Window } from '../../define/pipeline/windows.ts';
 import { windowsOf } from '../../define/pipeline/windows.ts';
-import { END_OF_TIME, isEndOfTime } from './watermark.ts';
+import { END_OF_TIME } from './watermark.ts';
 
 /** From the first up to but not including the second. */
 export type Interval = [from: number, to: number];
@@ -45,17 +45,19 @@ export const earlierThan = (to: number): Interval[] => [[DAWN_OF_TIME, to]];
 export const startOfAll = (intervals: Interval[]) => Math.min(END_OF_TIME, ...intervals.map(([from]) => from));
 export const endOfAll = (intervals: Interval[]) => Math.max(DAWN_OF_TIME, ...intervals.map(([, to]) => to));
 
-/** Whether a bound is a time at all. */
-export const isBounded = (time: number) => !isEndOfTime(Math.abs(time));
+/** Whether a bound is a time at all, and not an end of time with something added or taken off. */
+export const isBounded = (time: number) => Math.abs(time) < END_OF_TIME / 2;
+
+const endNear = (time: number) => Math.sign(time) * END_OF_TIME;
 
 /** The start of the earliest window that ends after a time. */
 export function firstStartAfter(window: Window, time: number): number {
-  return isBounded(time) ? (windowsOf(window, time)[0] as Span).start : time;
+  return isBounded(time) ? (windowsOf(window, time)[0] as Span).start : endNear(time);
 }
 
 /** The start of the earliest window that starts at or after a time. */
 export function nextStart(window: Window, time: number): number {
-  if (!isBounded(time)) return time;
+  if (!isBounded(time)) return endNear(time);
   return 'every' in window
     ? Math.ceil(time / window.every) * window.every
     : (windowsOf(window, time - 1)[0] as Span).end;

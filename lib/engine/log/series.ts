@@ -36,6 +36,10 @@ export interface Series extends SeriesShape {
   wide?: true;
   /** An earlier release has backfilled it, and kept no notes of what it copied. */
   unnoted?: true;
+  /** An earlier release has counted under its name, and so has settled the windows of the bare dates that it archived. */
+  datesInUtc?: true;
+  /** A backfill has met bare dates. */
+  dated?: true;
   /** The start of the earliest window that a backfill has been let into. */
   filledFrom?: number;
   /** Once it is no longer fed new windows: all of its rows start before this. */

@@ -14,13 +14,14 @@ import { MAX_REVIEWS } from '../../define/limits/protocol.ts';
 import { addsUp, isSink } from '../../define/pipeline/hooks.ts';
 import { mapValues } from '../../define/pipeline/options.ts';
 import type { Span, Window } from '../../define/pipeline/windows.ts';
-import { windowsOf } from '../../define/pipeline/windows.ts';
+import { LATEST_MIDNIGHT, movesDates, windowsOf } from '../../define/pipeline/windows.ts';
 import { higherOf, lowerOf } from '../storage/sorted.ts';
 import { chainOf, currentSeries, partialIn, windowsLacking } from './coverage.ts';
 import type { Interval } from './intervals.ts';
 import {
   common,
   DAWN_OF_TIME,
+  earlierThan,
   firstStartAfter,
   isBounded,
   nextStart,
@@ -77,6 +78,13 @@ function aligned(shapes: PastShape[], start: number, direction: 1 | -1): number 
   return isBounded(time) ? direction * END_OF_TIME : time;
 }
 
+/** Where one shape moves bare dates and another does not, no boundary parts their events alike. */
+function splitByDates(shapes: PastShape[], chain: { series: Series }[]): Interval[] {
+  const own = chain.find(({ series }) => series.dated)?.series;
+  const others = own ? shapes.filter(({ window }) => movesDates(window) !== movesDates(own.window)) : [];
+  return others.flatMap(({ rowsBefore = END_OF_TIME }) => earlierThan(rowsBefore + LATEST_MIDNIGHT));
+}
+
 /** For each series that a read takes, the starts of the windows in which its rows are the sink's figures. */
 export function wholeFor(stored: PipelineItem, sink: SinkRecord): { series: Series; windows: Interval[] }[] {
   const newest = seriesOfSink(stored, sink.metric).find(({ current }) => current);
@@ -85,7 +93,8 @@ export function wholeFor(stored: PipelineItem, sink: SinkRecord): { series: Seri
   const kept = chain.flatMap(({ series, range }) =>
     common([range], onwards(Math.max(sink.from - overlapOf(series.window), series.expired ?? DAWN_OF_TIME))),
   );
-  const whole = without(united(kept), partialIn(stored, chain, { withLate: true, voids: false })).map(
+  const unsure = [...partialIn(stored, chain, { withLate: true, voids: false }), ...splitByDates(shapes, chain)];
+  const whole = without(united(kept), united(unsure)).map(
     ([from, to]): Interval => [aligned(shapes, from, 1), aligned(shapes, to, -1)],
   );
   return chain.map(({ series, range }) => ({ series, windows: common(whole, [range]) }));

@@ -148,6 +148,7 @@ function seriesOf(earlier: Earlier): Series[] {
       sources: backfill ? [backfill.source] : [...new Set(Object.values(old.sources))],
       listedAt: since,
       listedBy: MIGRATED,
+      datesInUtc: true,
       ...(excused && { excused }),
       ...(backfill && { unnoted: true }),
       feeds: current ? ownRange(series) : undefined,

@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
 import { compile } from '../../../lib/define/pipeline/compile.ts';
 import { measureArchived } from '../../../lib/engine/archive/measure.ts';
+import { previewPart, previewVoid } from '../../../lib/engine/jobs/void/preview.ts';
+import { createRuntime } from '../../../lib/engine/process/runtime.ts';
 import { createTestDriver } from '../../../lib/testing/index.ts';
 import { at, START } from './billing.ts';
 
@@ -52,8 +54,13 @@ it.each([
 });
 
 it('a void takes it out of that month, or marks that month', async () => {
-  const driver = await withBoth(define({ monthly: MONTHLY, most: { ...MONTHLY, type: 'max' } }));
-  await driver.void({ from: at(0), to: at(1), where: { n: 1 } });
+  const definition = define({ monthly: MONTHLY, most: { ...MONTHLY, type: 'max' } });
+  const driver = await withBoth(definition);
+  const choice = { from: at(0), to: at(1), where: { n: 1 } };
+  const runtime = createRuntime(compile(definition), driver.ports);
+  const { outOfReach } = await previewVoid(runtime.table, choice, (request) => previewPart(runtime, request));
+  expect(outOfReach).toMatchObject([{ window: MARCH }]);
+  await driver.void(choice);
   expect(await months(driver)).toEqual({ [FEBRUARY]: '20', [MARCH]: '0' });
   expect(await months(driver, 'most')).toEqual({ [FEBRUARY]: '20', [MARCH]: true });
 });
@@ -86,13 +93,47 @@ it("a pair has its left row's date, and a zoned metric on one side parts none", 
   expect([await driver.rows('pairs'), await months(driver)]).toMatchObject([[{ value: '1' }], { [MARCH]: '7' }]);
 });
 
+const DAILY = { calendar: 'day', timeZone: NEW_YORK };
+
 it.each([
+  ['1h', DAILY, '2026-03-03'],
+  [DAILY, '1h', '2026-03-03T05:00Z'],
+])('a sink has it once when its window goes from %j to %j, and later rows are whole', async (was, window, since) => {
+  const sent = [];
+  const sinks = { out: { metric: 'used', send: (call) => void sent.push(call) } };
+  const used = (more) => define({ used: { type: 'sum', of: 'n', ...more } }, { lateness: '2d', sinks });
+  const driver = createTestDriver(used({ window: was }), { archive: true, now: '2026-03-03T12:00Z' });
+  await driver.send([{ day: '2026-03-03', n: 100 }]);
+  await driver.advance('4d');
+  await driver.deploy(used({ window, since }), { accept: ['used'] });
+  await driver.send([{ day: '2026-03-07', n: 1 }]);
+  await driver.advance('4d');
+  expect(sent.map(({ amount, partial }) => partial ?? amount)).toEqual(['100', '1']);
+});
+
+it('a window of a join is partial if its date can have a partner from before the join', async () => {
+  const sources = { a: { time: 'day' }, b: { time: 'day' } };
+  const metrics = { a: { from: 'a', type: 'count' }, b: { from: 'b', type: 'count' } };
+  const driver = createTestDriver({ sources, metrics }, { now: at(-22) });
+  await driver.send([{ k: 1, day: at(-22) }], { source: 'b' });
+  await driver.deploy({
+    sources,
+    joins: { ab: { left: { from: 'a', key: 'k' }, right: { from: 'b', key: 'k' }, within: '1d' } },
+    metrics: { ...metrics, pairs: { from: 'ab', type: 'count', window: DAILY } },
+  });
+  for (const source of ['b', 'a']) await driver.send([{ k: 1, day: '2026-03-01' }], { source });
+  expect(await months(driver, 'pairs')).toEqual({ [MARCH]: true });
+});
+
+it.each([
+  ['2026-03-01', undefined, at(0), { datesInUtc: true }],
   ['2026-03-01', undefined, MARCH],
   ['2026-03-01', NEW_YORK, MARCH],
   ['2026-03-01', 'UTC', at(0)],
   [at(0), undefined, at(0)],
-])('an archive of format 2 has %s with the time zone %s at %s', (day, timeZone, placed) => {
+])('an archive of format 2 has %s with the time zone %s at %s', (day, timeZone, placed, stored = {}) => {
   const source = compile({ time: 'day', timeZone, metrics: { monthly: MONTHLY } }).sources.default;
+  Object.assign(source.metrics[0].series, stored);
   const archived = { time: START, isDate: undefined, context: {}, event: () => ({ day, n: 1 }) };
   const [[{ time }]] = measureArchived(source, source.metrics, archived, (code) => code());
   expect(time).toBe(Date.parse(placed));

@@ -136,6 +136,15 @@ it("takes a bare date in `since` as that date in its window's zone", async () =>
   expect(await driver.rows('all')).toMatchObject([{ window: '2026-03-01T05:00:00.000Z' }]);
 });
 
+it('takes any number of corrections of a monthly metric before its first event', async () => {
+  const window = { calendar: 'month', timeZone: NEW_YORK };
+  const define = (more) => ({ metrics: { all: { type: 'count', window, ...more } } });
+  const driver = createTestDriver(define(), { archive: true });
+  for (const version of [2, 3, 4]) await driver.deploy(define({ version, since: `2020-0${version}-01` }));
+  const { body } = driver.ports.store.peek({ pk: 'pipeline', sk: 'pipeline' });
+  expect(JSON.parse(body).series.map(({ owed }) => owed.length)).toEqual([1, 1, 1, 1]);
+});
+
 it('lets a source be taken out', async () => {
   const metrics = { a: { from: 'a', type: 'count' } };
   const driver = createTestDriver({

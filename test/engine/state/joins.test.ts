@@ -164,6 +164,15 @@ describe('crashes', () => {
     expect((await pairs(world))[pair]).toBe('1');
   });
 
+  test('a replay stores a row once after a deploy that gives only its event another ID', async () => {
+    const world = createWorld(joining(EACH_PAIR, { a: { id: ({ name }) => name } }));
+    await dieBeforeCommit(world, world.put(named('k', 'L'), LEFT), LEFT);
+    world.deploy(joining(EACH_PAIR, { a: { id: ({ name }) => name.toLowerCase() } }));
+    await world.runReplays();
+    await world.feed(named('k', 'r'), RIGHT);
+    expect(await pairs(world)).toEqual(once('L r'));
+  });
+
   test('verify finds the same pairs again, after more rows have come', async () => {
     const world = createWorld(joining());
     await world.feed(named('k', 'r1'), RIGHT);

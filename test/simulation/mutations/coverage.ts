@@ -8,6 +8,12 @@ export const COVERAGE: Mutation[] = [
     patches: [patch('engine/deploy/next', 'isListed ? -1 : 0', 'isListed ? -1 : Infinity')],
   },
   {
+    name: 'calendar-asked-for-no-time',
+    breaks: ['Crash'],
+    needs: ['calendar', 'deploys'],
+    patches: [patch('engine/log/intervals', 'Math.abs(time) < END_OF_TIME / 2', 'Math.abs(time) !== END_OF_TIME')],
+  },
+  {
     name: 'new-series-lacks-only-the-last-run',
     breaks: ['Partial'],
     needs: ['correction'],

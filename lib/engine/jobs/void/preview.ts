@@ -4,6 +4,7 @@ import { addResults } from '../../../define/aggregates/decimal.ts';
 import { messageOf, UsageError } from '../../../define/errors.ts';
 import type { KeyParts } from '../../../define/keys.ts';
 import { VOID_PREVIEW, VOID_PREVIEW_TEXT } from '../../../define/limits/protocol.ts';
+import { timeIn } from '../../../define/pipeline/measure.ts';
 import { windowsOf } from '../../../define/pipeline/windows.ts';
 import { amountOf, shownEvent } from '../../archive/measure.ts';
 import { commitsNow } from '../../log/actions.ts';
@@ -107,8 +108,10 @@ function previewOf({ series, events, obstacle: why }: Holder): VoidPreview {
     const losses = events.map(([, added = []]) => ({ ...about, events: 1, amount: amountOf(series, added) }));
     return { ...NOTHING, losses };
   }
-  const outOfReach = events.slice(0, VOID_PREVIEW).flatMap(([{ time }, added]) => {
-    const windows = series.window ? windowsOf(series.window, time).map(({ start }) => isoOf(start)) : [null];
+  const outOfReach = events.slice(0, VOID_PREVIEW).flatMap(([event, added]) => {
+    const windows = series.window
+      ? windowsOf(series.window, added?.[0]?.time ?? timeIn(series.window, event)).map(({ start }) => isoOf(start))
+      : [null];
     return (added?.map(({ key }) => briefly(() => key.slice(0, series.keyParts))) ?? [null]).flatMap((key) =>
       windows.map((window) => ({ ...about, window, key, why })),
     );

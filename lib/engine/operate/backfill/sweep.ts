@@ -70,12 +70,14 @@ async function judgeBackfills(
   const surveys = await surveyBackfills(table, known);
   const finals = await finalsOf(table);
   const done = new Map(surveys.filter(isDone).map((survey) => [survey.id, remainsOf(survey)]));
+  const dated = surveys.flatMap(({ series, shares }) => (shares.some(({ covered }) => covered.dated) ? series.id : []));
   const left = leftInAll(surveys);
   const stored = await changePipelineItem(table, (now) => {
     const { series: all, deployment, jobs, backfillSeen: seen } = now;
     if (deployment.number !== known.deployment.number) return undefined;
     const series = all
       .map((one) => ({ ...one, lacks: one.lacks.flatMap((lack) => done.get(lack.id ?? '') ?? lack) }))
+      .map((one): Series => (dated.includes(one.id) ? { ...one, dated: true } : one))
       .map((one) => withGatesOpened(known, one, finals));
     const backfillSeen =
       left === 0 || jobs.length > 0 ? undefined : seen?.left === left ? seen : { left, at: table.clock.now() };

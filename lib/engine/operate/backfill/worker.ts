@@ -19,7 +19,7 @@ import { LATEST_MIDNIGHT } from '../../../define/pipeline/windows.ts';
 import { Digests } from '../../archive/digests.ts';
 import { readEvents } from '../../archive/events.ts';
 import { readHistory } from '../../archive/history.ts';
-import { measureArchived, timesIn } from '../../archive/measure.ts';
+import { mayBeDate, measureArchived, timesIn } from '../../archive/measure.ts';
 import type { IndexedCommit } from '../../archive/segments.ts';
 import type { Remaining } from '../../jobs/left-out.ts';
 import { placesOf, remainingByName, remainingIn, type Voids, voidsIn } from '../../jobs/left-out.ts';
@@ -28,7 +28,7 @@ import type { Cursor } from '../../log/cursor.ts';
 import type { BackfillCursor, Covered } from '../../log/fills.ts';
 import { backfillLaneOf, coveredIn, newPastCursor, withTrouble } from '../../log/fills.ts';
 import { loadHead } from '../../log/head.ts';
-import { earlierThan, meet, startOfAll } from '../../log/intervals.ts';
+import { earlierThan, startOfAll } from '../../log/intervals.ts';
 import { TrimmedError } from '../../log/journal.ts';
 import { changeCursor, loadCursor, peekCursors, reopenAsEnded } from '../../log/lanes.ts';
 import type { Times } from '../../log/times.ts';
@@ -66,11 +66,11 @@ function metricFor({ metrics }: Source, { series, lack }: Fill): Metric {
 
 /** The shares that a commit has yet to be planned for. */
 function needing({ shares }: Work, covered: Step['covered'], { commit, hash, latest }: IndexedCommit): Work['shares'] {
-  return shares.filter(({ id, last, lack, series }) => {
+  return shares.filter(({ id, last, lack }) => {
     const { through } = covered[id] as Covered;
     // One that is not archived can stand for a run of commits, which may have begun before `last`.
     const isBehind = commit > through && (hash === null ? through < last : commit <= last);
-    return isBehind && meet(withDates(series.window, earlierThan(latest + 1)), [lack.range]);
+    return isBehind && latest + LATEST_MIDNIGHT >= lack.range[0];
   });
 }
 
@@ -101,6 +101,7 @@ async function addCommit(work: Work, step: Step, commit: IndexedCommit, bytes: U
     const outcomes = pending instanceof Promise ? await pending : pending;
     for (const [at, [covered, window]] of progress.entries()) {
       const outcome = outcomes[at] ?? [];
+      if (mayBeDate(event)) covered.dated = true;
       if (typeof outcome !== 'string') digests.add(place, work.byName(outcome, commit.commit, event.event));
       if (voided.has(place)) continue;
       if (typeof outcome !== 'string') addToStep(step, work.remaining(outcome, commit.commit, event.event), watermark);

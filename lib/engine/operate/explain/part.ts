@@ -84,13 +84,13 @@ const statesOf = (which: 'value' | 'late', sums: Sums): ExplainPart['states'] =>
     states.map(([, state]): ExplainPart['states'][number] => [which, state]),
   );
 
-function metricOf({ pipeline }: Deployed, id: string): Metric {
+function metricOf({ pipeline, stored }: Deployed, id: string): Metric {
   const metric = pipeline.metrics.find(({ series }) => series.id === id);
   if (!metric)
     throw new UsageError('the deployed code does not have that series, so it cannot say what an event gave it');
   if (pipeline.joins.some(({ metrics }) => metrics.some(({ series }) => series.id === id)))
     throw new UsageError(`metric "${metric.name}" reads a join, whose pairs are not archived`);
-  return metric;
+  return { ...metric, series: { ...stored.series.find((one) => one.id === id), ...metric.series } };
 }
 
 /** Says of a lane's commit whether the row holds it, given whether the commit fed its series. */
@@ -156,9 +156,7 @@ export async function explainPart(given: Runtime, request: ExplainRequest): Prom
       const held = note?.held.find(([series, range]) => series === id && meet([range], [[at, at + 1]]));
       // A later backfill has left it out.
       if (note && !held) continue;
-      // A commit that marked no bare date took it for an instant.
-      const asFed = fed ? { ...one, isDate: Boolean(one.isDate) } : one;
-      const [outcome = []] = await measureArchived(reading, [metric], asFed, callDirectly);
+      const [outcome = []] = await measureArchived(reading, [metric], one, callDirectly);
       if (typeof outcome === 'string') part.failed++;
       const ofKey =
         typeof outcome === 'string'

@@ -3,13 +3,14 @@
  *
  * - A row is known by its event's place in the stream, and by its ID if it has one. So a replay finds the row of an
  *   earlier play, and a resend finds that of a batch that was lost.
- * - A new `decode` can move an event within its record. So a row with another ID of the same space is another event's.
+ * - A new `decode` can move an event within its record. So the row at its place can be another event's.
  * - A row outside a root has a placement item for each of its names.
  */
 
+import { isDeepStrictEqual } from 'node:util';
 import { shortHash } from '../../../define/keys.ts';
 import type { JoinKey, Side } from '../../../define/pipeline/join.ts';
-import type { Key, Write } from '../../ports/store.ts';
+import type { Item, Key, Write } from '../../ports/store.ts';
 import type { Table } from '../../storage/table.ts';
 import { expiring, insertOf } from '../../storage/table.ts';
 import type { FactAccess } from '../facts.ts';
@@ -74,8 +75,9 @@ export function placementWrites(
 /** An ID that comes again after `idWithin` is another event's. One that is only read that late, as after a restore, is not. */
 const isTwin = ({ arrivedAt, at, idWithin }: Arrival, rowAt: number) =>
   rowAt >= Math.min(arrivedAt, at) - idWithin && rowAt <= at + idWithin;
-export const lockedAt = ({ json }: RowText) => (decodeValue(json) as JoinRow).context.processedAt;
-export const timeOf = ({ json }: RowText) => (decodeValue(json) as JoinRow).time;
+const rowIn = ({ json }: Pick<RowText, 'json'>) => decodeValue(json) as JoinRow;
+export const lockedAt = (text: RowText) => rowIn(text).context.processedAt;
+export const timeOf = (text: RowText) => rowIn(text).time;
 
 /** The places that follow from an order of rows, which comes after so many of each side. */
 export function placesOf(at: JoinKey, rows: RowText[], { left, right }: Record<Side, number>): Placement[] {
@@ -94,13 +96,8 @@ const ID_HASH_LENGTH = 16;
 /** `space` says which of its source's kinds of ID it is, since those cannot be compared. */
 export const rowIdOf = (name: string, space: string) => shortHash(name, ID_HASH_LENGTH) + space;
 
-type Named = Pick<RowBody, 'id' | 'time'>;
-
-const hasIdOf = ({ id, otherId, time }: Arrival, row: Named) =>
+const hasIdOf = ({ id, otherId, time }: Arrival, row: Pick<RowBody, 'id' | 'time'>) =>
   row.id === id || (row.id === otherId && row.time === time);
-
-const isAnothers = (arrival: Arrival, { id = '', time }: Named) =>
-  id !== '' && id.slice(ID_HASH_LENGTH) === arrival.id.slice(ID_HASH_LENGTH) && !hasIdOf(arrival, { id, time });
 
 /** The rows that an arrival's two names lead to. `text` is the second, if that is in the root. */
 interface Found {
@@ -172,9 +169,17 @@ async function lookUp(table: Table, works: KeyWork[], mayBePlaced: boolean): Pro
   return found;
 }
 
-async function namesOf(table: Table, place: Placement, text: RowText | undefined): Promise<Named> {
-  if (text) return { id: text.id, time: timeOf(text) };
-  return JSON.parse((await rowItems(table, place, place.index + 1).next()).value.body);
+async function storedText(table: Table, place: Placement): Promise<Pick<RowText, 'id' | 'json'>> {
+  const { body, bytes }: Item = (await rowItems(table, place, place.index + 1).next()).value;
+  return { id: (JSON.parse(body) as RowBody).id ?? '', json: Buffer.from(bytes ?? []).toString() };
+}
+
+/** New code can change an event's ID or its content. With both changed, it is taken for another event. */
+function isAnothers(arrival: Arrival, text: Pick<RowText, 'id' | 'json'>): boolean {
+  const { id } = text;
+  const { time, event } = rowIn(text);
+  const isComparable = id !== '' && id.slice(ID_HASH_LENGTH) === arrival.id.slice(ID_HASH_LENGTH);
+  return isComparable && !hasIdOf(arrival, { id, time }) && !isDeepStrictEqual(event, rowIn(arrival).event);
 }
 
 /** Moves the arrivals that have a place to `placements`. One that only reads may have other IDs, and so goes by identity. */
@@ -182,7 +187,7 @@ export async function findPlaces(table: Table, works: KeyWork[], access: FactAcc
   const found = await lookUp(table, works, access !== 'write-first');
   const moved = new Set<Arrival>();
   for (const [arrival, { byId, byIdentity, text }] of access === 'read-only' ? [] : found)
-    if (arrival.id !== '' && !byId && byIdentity && isAnothers(arrival, await namesOf(table, byIdentity, text)))
+    if (arrival.id !== '' && !byId && byIdentity && isAnothers(arrival, text ?? (await storedText(table, byIdentity))))
       moved.add(arrival);
   for (const work of works) {
     work.unplaced = work.unplaced.flatMap((arrival) => {
