@@ -37,6 +37,9 @@ const readCut: Read = async ({ world, book }, reader, metric, asked, maxAge = 0)
   const { rows, positions } = await reader.cut(metric.name, optionsOf(book, metric, asked, maxAge));
   const commits = commitsAt(book, positions, least);
   const reading = { book, metric, asked, rows, began };
+  // An earlier release does not know the generations in which this one erases members.
+  const erasures = metric.measure === 'distinct' && book.pipeline.deployment ? book.erasures : [];
+  if (began < (book.deployments[0]?.at ?? 0) && erasures.some(({ ended }) => !ended || ended.at > began)) return rows;
   const fault = commits ? faultOfCut(reading, commits) : faultOfSomeCut(reading, least);
   if (fault) world.fail('Cut', fault);
   if (positions.some(({ open }) => open.length > 0)) world.reached.add('a cut had an open batch');

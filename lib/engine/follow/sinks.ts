@@ -20,7 +20,16 @@ import { beforeWindow, windowAt } from '../log/owed.ts';
 import type { PipelineItem, SinkRecord } from '../log/pipeline-item.ts';
 import { hookId, requirePipelineItem } from '../log/pipeline-item.ts';
 import type { Series } from '../log/series.ts';
-import { finalBefore, firstStartIn, isBeingFilled, PASSED, scanOf, seriesOfSink, wholeFor } from '../log/sums.ts';
+import {
+  finalBefore,
+  firstStartIn,
+  isBeingFilled,
+  PASSED,
+  scanOf,
+  seriesOfSink,
+  wholeFor,
+  windowsOwed,
+} from '../log/sums.ts';
 import { END_OF_TIME } from '../log/watermark.ts';
 import type { Key } from '../ports/store.ts';
 import type { Account } from '../state/calls/accounts.ts';
@@ -108,7 +117,8 @@ async function look(watch: SinkWatch, names: string[], touched: boolean): Promis
     ...wholeFor(stored, record).map(({ series, windows }) => ({ series: series.id, deployment, windows })),
     ...(record.owed ?? []).map((one) => {
       const series = watch.all.find(({ id }) => id === one.series);
-      return { ...one, windows: series ? common(one.windows, onwards(series.expired ?? DAWN_OF_TIME)) : [] };
+      const left = common(one.windows, windowsOwed(stored, run.position));
+      return { ...one, windows: series ? common(left, onwards(series.expired ?? DAWN_OF_TIME)) : [] };
     }),
   ];
   const voided = new Map(watch.all.map((series) => [series.id, windowsVoided(series)]));

@@ -378,6 +378,19 @@ describe('a sink whose calls go wrong', () => {
     expect(total()).toBe(300);
   });
 
+  it('has a late event for a new key, in windows that it finished by a correction that was rolled back', async () => {
+    const { pipeline, total, anyhow, mend } = failingFor(({ late }) => late);
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use([0.5, 1]);
+    await driver.deploy(pipeline({ window: '2h' }));
+    await use([5, 0]);
+    await anyhow(driver.deploy(pipeline({ version: 2, since: at(0), of: ({ n }) => 2 * n })));
+    await anyhow(driver.deploy(pipeline({ window: '2h' })));
+    await mend(driver);
+    await use([0.5, 20, 'b']);
+    expect(total()).toBe(22);
+  });
+
   it('tries a key that keeps failing with growing waits, shows it, and goes on with the others', async () => {
     const tries = [];
     const state = { down: true };
