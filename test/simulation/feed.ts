@@ -54,9 +54,10 @@ function reassign(book: Book, from: Commit, id: string): boolean {
 
 function commitWith(book: Book, id: string, lines: string[]): Commit | undefined {
   const { world } = book;
-  const holders = holdersOf(book, lines);
+  const isNext = (commit: Commit) => Number(commit === firstUnfed(book, commit.manifest.lane));
+  const holders = holdersOf(book, lines).sort((a, b) => isNext(b) - isNext(a));
   const fresh = holders.filter((commit) => callsWith(book, commit, lines).size === 0);
-  // Only the later calls of a large commit can fit two commits, since they have no row that says which events it holds.
+  // Only the calls of a commit that has several can fit two commits, since they may have no row that says which events it holds.
   const begun = fresh.find((commit) => [...partsOf(book, commit).values()].some(Boolean));
   const commit =
     holders.find((one) => [...partsOf(book, one).values()].includes(id)) ??

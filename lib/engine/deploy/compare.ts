@@ -8,11 +8,10 @@ import { isSink, sinkNameOf } from '../../define/pipeline/hooks.ts';
 import { entryIn } from '../../define/pipeline/options.ts';
 import type { FieldPaths } from '../../define/pipeline/selectors.ts';
 import { namesDiffer } from '../../define/pipeline/selectors.ts';
-import { chainOf, currentSeries, windowsLacking } from '../log/coverage.ts';
+import { currentSeries, windowsLacking } from '../log/coverage.ts';
 import { DAWN_OF_TIME, isBounded, isoOf, meet, startOfAll } from '../log/intervals.ts';
 import { streamTag } from '../log/lane-names.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
-import type { Series } from '../log/series.ts';
 import { stranded } from './handover.ts';
 import type { Refusal } from './refusal.ts';
 import { idRefusal, joinRefusal, metricRefusal, metricsFrom, RENAME_JOIN } from './refusal.ts';
@@ -99,16 +98,16 @@ function* ofGaps(before: PipelineItem, after: PipelineItem): Generator<Refusal> 
 function* ofSinks(before: PipelineItem, after: PipelineItem): Generator<Refusal> {
   const starts = (name: string) => isSink(name) && !before.followers.includes(name);
   /** No series takes the events that are dated before this. */
-  const fedFrom = (stored: PipelineItem, series?: Series) =>
-    (series && chainOf(stored, series)[0]?.series.start) ?? DAWN_OF_TIME;
+  const fedFrom = ({ series }: PipelineItem, metric: string) =>
+    startOfAll(series.flatMap((one) => (one.metric === metric && one.feeds ? [one.feeds] : [])));
   for (const [name, { metric, from }] of Object.entries(after.sinks ?? {})) {
     // A new sink misses nothing of a metric that is new too.
     if (!before.sinks?.[name] && !currentSeries(before, metric)) continue;
     const series = currentSeries(after, metric);
     if (series && after.followers.includes(name)) {
       const isBack = starts(name) && before.sinks?.[name];
-      const was = Math.max(from, isBack ? DAWN_OF_TIME : fedFrom(before, currentSeries(before, metric)));
-      const is = fedFrom(after, series);
+      const was = Math.max(from, isBack ? DAWN_OF_TIME : fedFrom(before, metric));
+      const is = fedFrom(after, metric);
       if (is <= was || !series.lacks.some((lack) => meet(windowsLacking(series, lack, true), [[was, is]]))) continue;
       const fault = `changes its shape, so its sink would never get an event that comes from now on and is dated before its "since", ${isoOf(is)}`;
       yield metricRefusal(metric, fault, 'Give it a "since" from before its first event, or none');

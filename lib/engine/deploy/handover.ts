@@ -30,7 +30,7 @@ import { firstOpen, sendableBefore, unsent } from '../log/owed.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Lack, Series } from '../log/series.ts';
 import { windowsTouched } from '../log/times.ts';
-import { isEndOfTime } from '../log/watermark.ts';
+import { END_OF_TIME, isEndOfTime } from '../log/watermark.ts';
 import { splitLack } from './lacks.ts';
 
 export interface Handover {
@@ -65,7 +65,7 @@ function stopped(all: Series[], series: Series, { reach, description }: Handover
     .flatMap((lack) => splitLack(series, lack, feeds ?? []))
     .filter((lack) => !window || meet(windowsLacking(series, lack, true), onwards(series.expired ?? DAWN_OF_TIME)))
     .map((lack) => (goesOn(lack) ? lack : { ...lack, state: undefined }));
-  const rowsBefore = Math.max(series.rowsBefore ?? reach + 1, feeds?.[1] ?? DAWN_OF_TIME);
+  const rowsBefore = Math.max(Math.min(series.rowsBefore ?? END_OF_TIME, reach + 1), feeds?.[1] ?? DAWN_OF_TIME);
   return {
     ...series,
     lacks,

@@ -37,6 +37,8 @@ export interface Occasion {
   deployment: number;
   /** The series that has all of the window's events, or that had them until an earlier deployment ended. */
   whole: { series: string; deployment: number } | undefined;
+  /** Whether a series has been fed the window since. The whole row shows all else that changes in the others. */
+  isFedSince(series: string): boolean;
   /** The window has been sent before, so a row that is new in it is a change. */
   isChange: boolean;
   /** The row holds events that a void could not take out. */
@@ -53,14 +55,14 @@ const sumOf = (amounts: (string | undefined)[]) =>
 const takenBy = ({ value, late, copied = '0' }: Share) => sumOf([value, late, negated(copied)]);
 
 /** The row's figure, and whether that rests on a whole row. */
-function figureOf(before: Sent | undefined, shares: Share[], { whole, deployment }: Occasion): [string, boolean] {
+function figureOf(before: Sent | undefined, shares: Share[], { whole, isFedSince }: Occasion): [string, boolean] {
   const [, sent = '0', known = {}, setIn = 0] = before ?? [];
   const gainOf = (share: Share) => sumOf([takenBy(share), negated(known[share.series.id] ?? '0')]);
   if (!whole || setIn > whole.deployment) return [sumOf([sent, ...shares.map(gainOf)]), false];
   const partOf = (share: Share) => {
     if (share.series.id === whole.series) return sumOf([share.value, share.late]);
     // With no account, all that an older series has is taken to be from before.
-    const hasGained = whole.deployment < deployment && (before || share.series.listedBy > whole.deployment);
+    const hasGained = isFedSince(share.series.id) && (before || share.series.listedBy > whole.deployment);
     return hasGained ? gainOf(share) : '0';
   };
   return [sumOf(shares.map(partOf)), true];

@@ -114,7 +114,12 @@ async function look(watch: SinkWatch, names: string[], touched: boolean): Promis
   if (!readings) return looked;
   const deployment = stored.deployment.number;
   const bases = [
-    ...wholeFor(stored, record).map(({ series, windows }) => ({ series: series.id, deployment, windows })),
+    ...wholeFor(stored, record).map(({ series, windows }) => ({
+      series: series.id,
+      deployment,
+      windows,
+      fed: undefined,
+    })),
     ...(record.owed ?? []).map((one) => {
       const series = watch.all.find(({ id }) => id === one.series);
       const left = common(one.windows, windowsOwed(stored, run.position));
@@ -131,7 +136,15 @@ async function look(watch: SinkWatch, names: string[], touched: boolean): Promis
     const key = keyOf({ name, longKey: reading.longKey ?? account.state?.[4] });
     const era = watch.eras(key, Object.keys(account.state?.[2] ?? {}));
     const holdsVoided = meet(voided.get(whole?.series ?? '') ?? [], [[start, start + 1]]);
-    const occasion = { deployment, whole, isChange, holdsVoided, first: watch.eras(key, []) * NUMBERS_PER_ERA };
+    const isFedSince = (id: string) => meet(whole?.fed?.[id] ?? [], [[start, start + 1]]);
+    const occasion = {
+      deployment,
+      whole,
+      isFedSince,
+      isChange,
+      holdsVoided,
+      first: watch.eras(key, []) * NUMBERS_PER_ERA,
+    };
     return settle(run, account, reading, {
       part: 'send',
       era,

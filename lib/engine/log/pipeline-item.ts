@@ -59,7 +59,7 @@ export interface SinkRecord {
   /** The metric's series that have been dropped. Its accounts still have their windows and keys. */
   former?: PastShape[];
   /** Windows that a series had whole when a deployment ended, and that the sink had not got through. Later ones come first. */
-  owed?: { series: string; deployment: number; windows: Interval[] }[];
+  owed?: { series: string; deployment: number; windows: Interval[]; fed?: Record<string, Interval[]> }[];
   /** Rows may have changed with no commit of a shard. Each asks for another look from a window on, and their numbers rise. */
   reviews: [number: number, from: number][];
 }

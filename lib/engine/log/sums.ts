@@ -6,7 +6,7 @@
  * - Where the metric is whole, the figure is the row that a read gives, and so follows a correction. Rows go by their
  *   windows' starts, so such a stretch must not begin or end inside a window of any of the metric's series.
  * - A correction can move events between rows, so half of one must not stand. Where a deploy comes before the sink has
- *   got through a whole window, it still goes by that series, and adds what the others gain from then on.
+ *   got through a whole window, it still goes by that series, and adds what the others are fed from then on.
  * - When more of it becomes whole, its sinks are asked to look at those windows again.
  */
 
@@ -36,7 +36,7 @@ import type { Position } from './positions.ts';
 import type { Series } from './series.ts';
 import { END_OF_TIME, isEndOfTime } from './watermark.ts';
 
-/** Windows of several shapes that have no boundary in common after so many tries are taken to have none. */
+/** Windows of several shapes that have no boundary in common after so many tries are taken to have none, until one of them has no more rows. */
 const MOST_ALIGNMENTS = 100;
 
 export const seriesOfSink = ({ series }: Pick<PipelineItem, 'series'>, metric: string) =>
@@ -75,7 +75,11 @@ function aligned(shapes: PastShape[], start: number, direction: 1 | -1): number 
     if (!split) return time;
     time = direction > 0 ? nextStart(split.window as Window, time) : startOf(split);
   }
-  return isBounded(time) ? direction * END_OF_TIME : time;
+  if (!isBounded(time)) return time;
+  const next = Math.min(
+    ...shapes.map(({ rowsBefore = END_OF_TIME }) => (rowsBefore > time ? rowsBefore : END_OF_TIME)),
+  );
+  return direction > 0 ? aligned(shapes, next, 1) : DAWN_OF_TIME;
 }
 
 /** Where one shape moves bare dates and another does not, no boundary parts their events alike. */
@@ -160,7 +164,14 @@ function withOwed(before: PipelineItem, after: PipelineItem, position: Position)
     const still = wholeFor(after, sink).flatMap((one) => (one.series.id === id ? one.windows : []));
     return { series: id, deployment: before.deployment.number, windows: without(common(windows, [corrected]), still) };
   });
-  const owed = [...added, ...(sink.owed ?? [])].map((one) => ({ ...one, windows: common(one.windows, left) }));
+  const fedSince = (fed: Record<string, Interval[]> = {}) => {
+    const now = seriesOfSink(after, sink.metric).flatMap(({ id, feeds }) =>
+      feeds ? [[id, united([feeds, ...(fed[id] ?? [])])]] : [],
+    );
+    return { ...fed, ...Object.fromEntries(now) };
+  };
+  const all: NonNullable<SinkRecord['owed']> = [...added, ...(sink.owed ?? [])];
+  const owed = all.map((one) => ({ ...one, windows: common(one.windows, left), fed: fedSince(one.fed) }));
   return { ...sink, owed: owed.filter(({ windows }) => windows.length > 0) };
 }
 

@@ -11,7 +11,7 @@ import { HOUR } from '../../define/limits/units.ts';
 import { compareSequences } from '../../define/records/record.ts';
 import { type Cursor, hasEnded, mayHaveLost, withReread, withRetention } from '../log/cursor.ts';
 import { shardOf } from '../log/lane-names.ts';
-import { changeCursor, notePossibleLoss } from '../log/lanes.ts';
+import { changeCursor, loadCursor, notePossibleLoss } from '../log/lanes.ts';
 import type { RecordPosition } from '../log/manifest.ts';
 import type { Stream } from '../ports/stream.ts';
 import { stillHas } from './replay/shard-reader.ts';
@@ -38,7 +38,9 @@ export async function mayHaveExpired(services: Services, cursor: Cursor, retenti
 export async function checkRetention(services: Services, known: Cursor, retention: number): Promise<Cursor> {
   const { table, report } = services;
   let cursor = known;
-  if (await mayHaveExpired(services, known, retention)) {
+  const isInDoubt = (one: Cursor) => mayHaveExpired(services, one, retention);
+  // The lane may have gone on while this process stood still.
+  if ((await isInDoubt(known)) && (await isInDoubt(await loadCursor(table, known.lane)))) {
     cursor = await notePossibleLoss(table, report, known, "the lane was behind for longer than the stream's retention");
     // Records that are gone never come again, and would keep the alarm on for good.
     cursor = await changeCursor(table, cursor, (now) =>

@@ -391,6 +391,18 @@ describe('a sink whose calls go wrong', () => {
     expect(total()).toBe(22);
   });
 
+  it('takes a voided event back once, though the correction that it has yet to finish lacks it too', async () => {
+    const { pipeline, total, anyhow, mend } = failingFor(({ late }) => late);
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use([0.5, 1], [1.5, 20], [5, 0]);
+    const of = ({ n }) => (n === 1 ? 2 : n);
+    await anyhow(driver.deploy(pipeline({ version: 2, since: at(0), of })));
+    await anyhow(driver.void({ from: at(1), to: at(2), all: true }));
+    await anyhow(driver.deploy(pipeline({ version: 3, of })));
+    await mend(driver);
+    expect(total()).toBe(2);
+  });
+
   it('tries a key that keeps failing with growing waits, shows it, and goes on with the others', async () => {
     const tries = [];
     const state = { down: true };

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { snapshotLines } from '../../../lib/engine/operate/snapshot/file.ts';
 import { restore } from '../../../lib/engine/operate/snapshot/restore.ts';
+import { checkRetention } from '../../../lib/engine/process/retention.ts';
 import { HOUR, MINUTE } from '../../day.ts';
 import { COUNTS, collect, createWorld, numbered, SHARD } from '../../world.ts';
 
@@ -53,6 +54,18 @@ describe.each([
     await pause(world, 10, swept);
     expect(await resume(world)).toEqual([16, 0]);
   });
+});
+
+it('does not alarm by a cursor that a process read before it stood still for a day', async () => {
+  const world = await behind();
+  const known = await world.cursor();
+  await resume(world);
+  for (let hour = 0; hour < 30; hour++) {
+    world.clock.advance(HOUR);
+    await world.sweep();
+  }
+  await world.invoke((runtime) => checkRetention(runtime, known, 24 * HOUR));
+  expect((await world.sweep()).lossyLanes).toBe(0);
 });
 
 it('alarms during the pause, once records have expired', async () => {
