@@ -22,8 +22,8 @@ export function splitLack(series: Series, lack: Lack, [bound, ...rest]: number[]
 /** The lack of the deployment before can take this one in, unless a backfill has begun on it. */
 function canGrow(old: Lack, added: Lack): boolean {
   const isAlike =
-    added.spans.length === 0 ||
-    (old.archived === added.archived && old.foreign === added.foreign && old.orphan === added.orphan);
+    old.orphan === added.orphan &&
+    (added.spans.length === 0 || (old.archived === added.archived && old.foreign === added.foreign));
   const follows = old.deployments[1] + 1 === added.deployments[0] && String(old.range) === String(added.range);
   return isAlike && follows && old.id === undefined && !old.failed;
 }

@@ -169,6 +169,16 @@ describe('a metric that lacks events', () => {
     ]);
   });
 
+  it('gives onFinal once an event from while it was out, though two shapes copy it', async () => {
+    const bill = billing();
+    await bill.driver.deploy(bill.define({}, { metrics: { other: { type: 'count', window: '1h' } } }));
+    await bill.use(1);
+    await bill.driver.deploy(bill.define({ window: '2h', since: at(0) }));
+    await bill.driver.deploy(bill.define({ version: 2, since: at(0) }));
+    await bill.close();
+    expect(bill.finals.filter(({ metric }) => metric === 'usage').map(({ value }) => value)).toEqual(['10']);
+  });
+
   it('is not spoilt for a year by one stray time', async () => {
     const bill = billing();
     await bill.use(1);

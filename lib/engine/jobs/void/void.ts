@@ -128,8 +128,8 @@ async function commitFinds(runtime: Deployed, record: VoidRecord, found: Found, 
   const noted: Noted | undefined = await putNotes(runtime, lane, finds.map(noteOf));
   const [fed, copied] = [negativesOf(finds, true), negativesOf(finds, false)];
   const events = finds.reduce((sum, find) => sum + find.events.length, 0);
-  const stateOf = ({ deployment, next, jobs: [job] }: PipelineItem) =>
-    JSON.stringify([deployment.number, next, job?.id, job?.at]);
+  const stateOf = ({ deployment, next, dropped, jobs: [job] }: PipelineItem) =>
+    JSON.stringify([deployment.number, next, job?.id, job?.at, dropped.length]);
   await retryUntil(clock, 'commit the void', async () => {
     const stored = await requirePipelineItem(table);
     if (stateOf(stored) !== stateOf(planned)) return;
