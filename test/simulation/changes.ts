@@ -13,7 +13,7 @@ export type Change = MetricSpec[];
 export function changesOf({ has, seed }: Scenario, metrics: MetricSpec[]): Change[] {
   const dice = diceOf(seed * 4 + 2 ** 31 + 2);
   const changes: Change[] = [];
-  for (const metric of metrics.filter(({ twin }) => twin)) {
+  for (const metric of metrics.filter(({ twin, name }) => twin && !(has.inheritedFill && name === 'filled'))) {
     if (changes.length === 0 || dice.chance(0.5)) changes.push([]);
     changes.at(-1)?.push(metric);
   }

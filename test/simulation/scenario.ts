@@ -229,10 +229,22 @@ const LEVELS = {
   hold: 0.6,
 };
 
+/** The same for the scenes in corrections.ts, which have their own dice too. */
+const CORRECTIONS = {
+  stoppedFill: 0.1,
+  inheritedFill: 0.15,
+  copiedTwice: 0.1,
+  voidedUnsent: 0.3,
+  lateAfterRollback: 0.2,
+};
+
+export const CORRECTED = ['stoppedFill', 'copiedTwice', 'voidedUnsent', 'lateAfterRollback'] as const;
+
 export type Feature =
   | 'fromFirst'
   | keyof (typeof DEPLOYS &
       typeof NEEDLES &
+      typeof CORRECTIONS &
       typeof DEFAULTS &
       typeof EDGES &
       typeof METERING &
@@ -302,6 +314,7 @@ export function scenarioOf(seed: number): Scenario {
     ...draw(diceOf(seed * 4 + 2 ** 29), METERING),
     ...draw(diceOf(seed * 4 + 640 * 2 ** 22 + 1), VOIDS),
     ...draw(diceOf(seed * 4 + 457 * 2 ** 22 + 2), LEVELS),
+    ...draw(diceOf(seed * 4 + 211 * 2 ** 22 + 1), CORRECTIONS),
     fromFirst: false,
   };
   if (has.allAtOnce) Object.assign(has, { history: true, erasures: true, upgrade: true });
@@ -380,6 +393,12 @@ export function scenarioOf(seed: number): Scenario {
   has.erasedFirst &&= has.erasures;
   has.droppedAfter &&= has.sinks && has.correction && has.drops;
   has.resentAfter &&= has.ids || has.marks;
+  has.voidedUnsent &&= has.sinks && has.voids;
+  has.lateAfterRollback &&= has.sinks;
+  for (const scene of CORRECTED)
+    has[scene] &&= has.correction && has.archive && has.lateness && !has.calendar && !has.drops && !has.hookDeploys;
+  has.inheritedFill &&= has.fromSecond && has.backfills && has.voids && !has.secondThoughts && !has.snapshot;
+  has.ambushes &&= !has.inheritedFill;
   has.levels &&= !has.large && (has.backfills || !has.upgrade);
   has.steps &&= has.levels;
   has.hold &&= has.levels && !has.steps;

@@ -3,6 +3,7 @@ import { pipelineWrite } from '../../lib/engine/log/pipeline-item.ts';
 import { auditMoving, auditTidy, auditTotals, stillParked } from './audit.ts';
 import { noteListings } from './book.ts';
 import { changeMetrics } from './changes.ts';
+import { meetCorrections, meetInheritedFill } from './corrections.ts';
 import { pipelineFor } from './definition.ts';
 import { deploy, rollOut } from './deploys.ts';
 import { meetOldEvents, meetOldStream, meetUnseenSkip } from './edges.ts';
@@ -95,6 +96,7 @@ async function calm(story: Story): Promise<void> {
   sites.forEach(restoreStart);
   wake(world, world.scenario.has.aging ? 0.3 : 1, 2 * MINUTE);
   await snapshotAtUpgrade(story);
+  await meetInheritedFill(story);
   await upgrade(story);
   while (world.changes.length > 0) await changeMetrics(sites[0]);
   if (world.scenario.has.hookDeploys) {
@@ -129,6 +131,7 @@ async function calm(story: Story): Promise<void> {
   await meetErasers(sites);
   await meetVoids(sites);
   await meetNeedles(sites);
+  await meetCorrections(sites);
   await meetSlips(sites);
   await meetSwitches(sites);
 
@@ -194,7 +197,9 @@ export async function play(world: World): Promise<void> {
   world.sites = story.sites;
   // The rounds count down to the last.
   const upgradeIn =
-    has.upgrade && !has.snapshotAtUpgrade ? Math.min(dice.between(1, rounds + 1), dice.between(1, rounds)) : 0;
+    has.upgrade && !has.snapshotAtUpgrade && !has.inheritedFill
+      ? Math.min(dice.between(1, rounds + 1), dice.between(1, rounds))
+      : 0;
   if (has.startAt) await liveBeforeStart(world);
   if (scenario.buckets) await prepareTable(site, scenario.buckets);
   await meetOldStream(site);

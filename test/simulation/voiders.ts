@@ -20,7 +20,7 @@ import type { Voiding } from './voids.ts';
 const MOST_VOIDS = 5;
 const KEY = 'v';
 
-async function runVoid(site: Site, asked: Voiding): Promise<void> {
+export async function runVoid(site: Site, asked: Voiding): Promise<void> {
   const { world, book } = site;
   const process = Object.assign(spawn(site, 'void', CURRENT), { voiding: { ...asked } });
   world.trace?.(`${process.name} is asked for ${JSON.stringify(asked)}`);

@@ -181,8 +181,14 @@ export const COVERAGE: Mutation[] = [
   {
     name: 'onFinal-runs-ahead-of-stopped-backfill',
     breaks: ['Billed'],
-    needs: ['backfills'],
+    needs: ['stoppedFill'],
     patches: [patch('engine/follow/finals', 'if (stopped.length === 0)', 'if (true)')],
+  },
+  {
+    name: 'untaken-lack-grows',
+    breaks: ['Billed'],
+    needs: ['copiedTwice'],
+    patches: [patch('engine/deploy/lacks', 'old.orphan === added.orphan &&', '')],
   },
   {
     name: 'backfill-does-not-wait-for-onFinal',

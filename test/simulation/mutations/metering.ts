@@ -95,4 +95,16 @@ export const METERING: Mutation[] = [
     needs: ['server'],
     patches: [patch('engine/read/rows', 'if (memory.pages?.under !== under)', 'if (!memory.pages)')],
   },
+  {
+    name: 'sink-adds-gains-from-before',
+    breaks: ['Ends'],
+    needs: ['voidedUnsent'],
+    patches: [patch('engine/follow/amounts', 'isFedSince(share.series.id)', 'true')],
+  },
+  {
+    name: 'sink-keeps-to-a-finished-correction',
+    breaks: ['Ends'],
+    needs: ['lateAfterRollback'],
+    patches: [patch('engine/follow/sinks', 'common(one.windows, windowsOwed(stored, run.position))', 'one.windows')],
+  },
 ];

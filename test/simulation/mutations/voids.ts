@@ -11,7 +11,7 @@ export const VOIDS: Mutation[] = [
     name: 'void-step-repeated',
     breaks: ['Voided'],
     needs: ['voids', 'lostReply'],
-    patches: [patch('engine/jobs/void/void', 'job?.id, job?.at]', 'job?.id]')],
+    patches: [patch('engine/jobs/void/void', 'job?.id, job?.at,', 'job?.id,')],
   },
   {
     name: 'void-outlives-deploy',
@@ -22,7 +22,7 @@ export const VOIDS: Mutation[] = [
   {
     name: 'void-marks-what-old-backfill-lacks',
     breaks: ['Explained'],
-    needs: ['voids'],
+    needs: ['inheritedFill'],
     patches: [patch('engine/jobs/void/holders', '!awaits(one) && ', '')],
   },
   {
