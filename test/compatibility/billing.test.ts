@@ -106,10 +106,10 @@ describe.each(FOLDERS.slice(2))('%s', (folder) => {
     );
     const starts = [
       'calls 1-2 events were counted without this series, and the archive does not have them',
-      'newer 5-27 events were counted before this series was deployed',
-      'dropped 26-99 events were counted while this series was not deployed',
+      'newer 5-25 events were counted before this series was deployed',
+      'dropped 24-99 events were counted while this series was not deployed',
       'retired 82- the deployed definition does not feed this series',
-      'thrown 26-27 its code threw on 1 past event(s)',
+      'thrown 24-25 its code threw on 1 past event(s)',
       'most 5-6 they hold events that were voided',
       'paid - they hold events that were voided',
       'reshaped 0-24 they are before its "since"',

@@ -14,11 +14,11 @@ import { createWorld, SHARD } from '../world.ts';
 export const hour = (hours) => Date.UTC(2025, 0, 1) + hours * HOUR;
 
 /** In each of these hours, every shard gets a batch. The fixtures were written before the last. */
-export const HOURS = [1, 5, 26, 30, 50, 54, 74, 78, 82, 98, 122];
+export const HOURS = [1, 5, 24, 30, 50, 54, 74, 78, 82, 98, 122];
 export const LONG = 'x'.repeat(200);
 const CUSTOMERS = ['acme', 'Zoë #1', LONG, 'flaky', 'erased', 'leaver'];
-/** The hours that a round's late events are dated in. */
-const LATE = { 4: 1, 7: 26, 9: 54 };
+/** The hours that a round's late events are dated in. Midnight is read as a bare date. */
+const LATE = { 4: 1, 7: 24, 9: 54 };
 
 /** Enough to push the rows of a join out of their root. */
 const randomText = (seed) => createHash('shake256', { outputLength: 300 }).update(String(seed)).digest('base64');
@@ -122,7 +122,7 @@ export function definitionOf(deploy, hear, mended = false) {
     freshness: deploy < 6 ? '1m' : '2m',
     sources: {
       uses: {
-        time: 'time',
+        time: ({ time }) => (time % DAY ? time : new Date(time).toISOString().slice(0, 10)),
         id: 'id',
         idWithTime: deploy >= 3,
         idWithin: deploy < 3 ? '7d' : '14d',

@@ -45,8 +45,11 @@ export const earlierThan = (to: number): Interval[] => [[DAWN_OF_TIME, to]];
 export const startOfAll = (intervals: Interval[]) => Math.min(END_OF_TIME, ...intervals.map(([from]) => from));
 export const endOfAll = (intervals: Interval[]) => Math.max(DAWN_OF_TIME, ...intervals.map(([, to]) => to));
 
+const EARLIEST = Date.parse('0000-01-01T00:00:00Z');
+const LATEST = Date.parse('9999-12-31T23:59:59.999Z');
+
 /** Whether a bound is a time at all, and not an end of time with something added or taken off. */
-export const isBounded = (time: number) => Math.abs(time) < END_OF_TIME / 2;
+export const isBounded = (time: number) => Math.abs(time) <= LATEST;
 
 const endNear = (time: number) => Math.sign(time) * END_OF_TIME;
 
@@ -62,9 +65,6 @@ export function nextStart(window: Window, time: number): number {
     ? Math.ceil(time / window.every) * window.every
     : (windowsOf(window, time - 1)[0] as Span).end;
 }
-
-const EARLIEST = Date.parse('0000-01-01T00:00:00Z');
-const LATEST = Date.parse('9999-12-31T23:59:59.999Z');
 
 /** In ISO 8601, held to the years that have four digits. */
 export function isoOf(time: number): string {

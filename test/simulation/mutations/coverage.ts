@@ -11,7 +11,7 @@ export const COVERAGE: Mutation[] = [
     name: 'calendar-asked-for-no-time',
     breaks: ['Crash'],
     needs: ['calendar', 'deploys'],
-    patches: [patch('engine/log/intervals', 'Math.abs(time) < END_OF_TIME / 2', 'Math.abs(time) !== END_OF_TIME')],
+    patches: [patch('engine/log/intervals', 'Math.abs(time) <= LATEST', 'Math.abs(time) !== END_OF_TIME')],
   },
   {
     name: 'new-series-lacks-only-the-last-run',
