@@ -98,7 +98,7 @@ function auditEvent(site: Site, event: Unit): void {
     ];
     const wasLeft =
       !world.scenario.has.remakes && readAt + 5 * MINUTE + 2 * world.scenario.skew < record.arrivedAt + DAY;
-    const owed = listedAt <= record.arrivedAt || wasLeft;
+    const owed = (listedAt <= record.arrivedAt || wasLeft) && record.arrivedAt >= (book.unaware.get(record.lane) ?? 0);
     if (owed && !alarmed && !site.silentGaps)
       world.fail('Alarm', `${site.name}: ${nameOf(event)} is lost, with no alarm`);
   }

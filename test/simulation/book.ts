@@ -16,6 +16,7 @@ import { type Dues, inheritDues, noteExpiry, noteTrim } from './owed.ts';
 import type { Process } from './process.ts';
 import { CURRENT } from './release.ts';
 import { type Vector, vectorNow } from './rows.ts';
+import { HOUR } from './scenario.ts';
 import {
   type BatchName,
   cursorOf,
@@ -88,6 +89,8 @@ export interface Book {
   listedAt: Map<string, number>;
   /** When each lane first knew how far it was caught up. */
   readAt: Map<string, number>;
+  /** How far each lane was moved on by a process that had yet to see a cut of the retention. */
+  unaware: Map<string, number>;
   /** Items that came after their batch was trimmed or the import was done, from a zombie or a restore, and the lane's `trimmed` then. */
   stragglers: Map<string, number>;
 }
@@ -139,6 +142,7 @@ export function createBook(world: World, store: MemoryStore): Book {
     retired: new Set(),
     listedAt: new Map(),
     readAt: new Map(),
+    unaware: new Map(),
     stragglers: new Map(),
   };
 }
@@ -220,6 +224,9 @@ function noteCursor(book: Book, item: Item): void {
   if (!cursor.listed) book.retired.add(laneIn(item));
   if (!book.listedAt.has(laneIn(item))) book.listedAt.set(laneIn(item), world.clock.now());
   if (cursor.caughtUpAt && !book.readAt.has(laneIn(item))) book.readAt.set(laneIn(item), world.clock.now());
+  const isCut = Object.values(world.streams).some(({ retention }) => retention < (cursor.hours ?? 0) * HOUR);
+  if (isCut && cursor.caughtUpAt !== book.cursors.get(laneIn(item))?.caughtUpAt)
+    book.unaware.set(laneIn(item), cursor.caughtUpAt ?? 0);
   book.cursors.set(laneIn(item), cursor);
   checkHeld(book, laneIn(item));
 }

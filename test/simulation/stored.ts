@@ -49,6 +49,7 @@ export interface StoredParcel {
 }
 
 export interface StoredCursor {
+  hours?: number;
   next: number;
   through: { sequence: string } | null;
   deferred: [number: number, hash: string, watermark: number | null, attempt: number][];
