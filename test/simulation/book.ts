@@ -75,6 +75,8 @@ export interface Book {
   isRestored?: boolean;
   /** Whether a series was dropped while the sink was not deployed. */
   unmetered?: boolean;
+  /** What was published when the sink's metric last lost its only series. No correction is owed before that. */
+  emptiedAt?: number | null;
   dues: Dues;
   /** Each series that the table has listed: its ID, what had been committed by then, the series that it corrects, and whether an earlier release did. */
   listings: Map<MetricSpec, { id: string; commits: Vector; corrects?: MetricSpec; isOld: boolean }>;
@@ -259,6 +261,7 @@ function notePipeline(process: Process, item: Item): void {
   const dropsOne = (book.pipeline.dropped?.length ?? 0) > (before.dropped?.length ?? 0);
   const isMetered = book.pipeline.followers?.some((name) => name.startsWith('sink#'));
   book.unmetered ||= dropsOne && !isMetered;
+  if (dropsOne && !book.pipeline.series.some(({ metric }) => metric === 'billed')) book.emptiedAt = before.published;
   noteErasure(process);
   noteVoids(process);
   noteDrops(book, before);

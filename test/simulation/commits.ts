@@ -79,6 +79,7 @@ function* parkedBy(book: Book, parcel: Item, { manifest: { lane }, version }: Co
     const record = world.records.find((one) => one.lane === lane && one.sequence === BigInt(sequence)) as Sent;
     if (record.data.toString('base64') !== data) world.fail('Once', `${sequence} was parked without its payload`);
     const inOrder = eventsInOrder(book, record, version);
+    world.trace?.(`${sequence} is parked for: ${[...new Set(events.map((event) => event[2]))]}`);
     for (const [, index] of events) yield* index < 0 ? inOrder : [inOrder[index] as Unit];
   }
   for (const pair of pairs) {

@@ -77,7 +77,8 @@ export function definitionFor(process: Process): object {
     const key = (subject: Subject) => unitOf(subject).key;
     const named = from === 'j' ? 'left.joinKey' : 'key';
     const weight = isWitness(metric) ? weigh : (subject: Subject) => weightOf(unitOf(subject));
-    const isWanted = (subject: Subject) => {
+    const isWanted = (item: Subject, { parent }: Context) => {
+      const subject = (parent ?? item) as Subject;
       if (['backfill', 'sweep'].includes(process.role) && chokesOn(metric, unitOf(subject)))
         throw new Error('an old event');
       return key(subject) !== omits;

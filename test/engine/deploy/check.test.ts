@@ -78,6 +78,28 @@ it("sees a join's other key while its rows are there, though their partners may 
   expect(await refusal(driver, define('other'))).toMatch(/old keys/);
 });
 
+it('does not take a redriven pair for one that would be parked, where it cannot try its join', async () => {
+  const define = (within, bad) => {
+    const of = (n) => (n === bad ? 'none' : 1);
+    return {
+      sources: { a: {} },
+      joins: { aa: { left: { from: 'a', key: 'k' }, right: { from: 'a', key: 'k' }, within } },
+      metrics: {
+        pairs: { from: 'aa', type: 'sum', of: ({ left }) => of(left.pair) },
+        events: { from: 'a', type: 'sum', of: ({ event }) => of(event) },
+      },
+    };
+  };
+  const driver = createTestDriver(define('1h', 1));
+  await driver.send([
+    { k: 1, pair: 1, event: 0 },
+    { k: 2, pair: 0, event: 1 },
+  ]);
+  await driver.deploy(define('1h', 2));
+  await driver.redrive();
+  expect(await refusal(driver, define('2h', 2))).not.toMatch(/would be parked/);
+});
+
 describe('with a sink, a deploy', () => {
   it('is refused if it adds that, and keeps events of open windows from it', async () => {
     const { driver, define, use } = billing({}, { lateness: '6h', onFinal: undefined });

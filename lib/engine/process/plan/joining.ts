@@ -12,7 +12,6 @@ import { addAll } from '../../../define/pipeline/deltas.ts';
 import type { Join, PairAddress } from '../../../define/pipeline/join.ts';
 import { measure, nanosOf } from '../../../define/pipeline/measure.ts';
 import { partsOf } from '../../../define/pipeline/selectors.ts';
-import type { Source } from '../../../define/pipeline/source.ts';
 import { noteTimes } from '../../log/times.ts';
 import type { Stream } from '../../ports/stream.ts';
 import type { OnPair } from '../../state/joins/pairs.ts';
@@ -55,8 +54,9 @@ export function countPair(draft: Draft, pair: PairAddress, left: JoinRow, right:
     if (!join) throw new ValueError(`the pipeline no longer has the join "${pair.join}"`);
     const source = Object.values(draft.runtime.pipeline.sources).find(({ sides }) =>
       sides.some((side) => side.join === join.name && side.side === 'left'),
-    ) as Source;
-    const nanos = draft.call(nanosOf, source, join.metrics, left);
+    );
+    // The check of a deploy leaves out the sides of a join whose rows it cannot try.
+    const nanos = source ? draft.call(nanosOf, source, join.metrics, left) : 0;
     const [event, unvalued] = [{ left: left.event, right: right.event }, []];
     addAll(draft.sums, draft.call(measure, join.metrics, { ...left, event }, nanos, unvalued));
     noteUnvalued(draft, unvalued);
