@@ -13,7 +13,7 @@ import {
 } from '../../define/pipeline/measure.ts';
 import type { Metric } from '../../define/pipeline/metric.ts';
 import type { Source } from '../../define/pipeline/source.ts';
-import type { Window } from '../../define/pipeline/windows.ts';
+import { asDate, type Window } from '../../define/pipeline/windows.ts';
 import type { Interval } from '../log/intervals.ts';
 import type { ReadEvent } from './events.ts';
 
@@ -26,7 +26,7 @@ export const mayBeDate = ({ time, isDate }: Dated) => isDate ?? time % DAY === 0
 
 /** The instants by which a window can place an archived event. That is one, unless it is not known whether it has a bare date. */
 export function timesIn(window: Window | null, one: Dated): Interval {
-  return [timeIn(window, one), timeIn(window, { ...one, isDate: mayBeDate(one) }) + 1];
+  return [timeIn(window, one), (mayBeDate(one) ? asDate(window, one.time) : one.time) + 1];
 }
 
 /**

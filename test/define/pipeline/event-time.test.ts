@@ -8,6 +8,7 @@ beforeAll(() => vi.stubEnv('TZ', 'America/New_York'));
 afterAll(() => vi.unstubAllEnvs());
 
 const read = (value, format?) => timeReader(format)(value);
+const instantOf = (value, format) => timeReader(format, 'UTC')(value);
 // The clocks of New York skip this hour.
 const TIME = Date.UTC(2025, 2, 9, 2, 30, 45);
 
@@ -40,7 +41,7 @@ test.each([
   ['2025-03-09T02:30:45Z', 'seconds'],
   [new Date(TIME), 'yyyy'],
 ])('%o is read, with the timeFormat %s', (value, format = undefined) => {
-  expect(read(value, format)).toMatchObject({ time: TIME, nanos: 0 });
+  expect(instantOf(value, format)).toEqual({ time: TIME, nanos: 0 });
 });
 
 test('days count from 1970', () => expect(read('20156', 'days').time).toBe(Date.UTC(2025, 2, 9)));
@@ -54,7 +55,7 @@ test.each([
   [BigInt(TIME) * 1_000_000n + 123_000_007n, 'nanoseconds', 7],
   ['09/03/2025 02:30:45.1235', 'dd/MM/yyyy HH:mm:ss.SSSSSS', 500_000],
 ])('%o keeps its fraction of a millisecond', (value, format, nanos) => {
-  expect(read(value, format)).toMatchObject({ time: TIME + 123, nanos });
+  expect(instantOf(value, format)).toEqual({ time: TIME + 123, nanos });
 });
 
 test.each([

@@ -141,9 +141,12 @@ describe('an alert', () => {
     expect([told(), await world.rows('used')]).toEqual([['k1 1 1'], []]);
   });
 
-  it('keeps a window from expiring that gets a commit while the sweep stalls', async () => {
+  it.each([
+    ['before', false],
+    ['meanwhile', true],
+  ])('keeps a window from expiring that gets a commit while the sweep stalls, if deployed %s', async (_, isLate) => {
     const { definition, told } = alerting([1], { metric: { ...used, window: '1m', retain: '1m' } });
-    const world = createWorld(definition);
+    const world = createWorld(isLate ? { metrics: definition.metrics } : definition);
     for (const key of ['a', 'b']) {
       await world.feed([{ key, n: 0 }]);
       await world.sweep(ALL);
@@ -153,28 +156,7 @@ describe('an alert', () => {
     world.store.query = async (pk, range) => {
       if (pk.startsWith('generation')) {
         world.store.query = query;
-        await world.feed(numbered(1, 1));
-        world.clock.advance(2.5 * MINUTE);
-      }
-      return query.call(world.store, pk, range);
-    };
-    await world.sweep({ budget: 10 * MINUTE });
-    await world.sweep(ALL);
-    expect(told()).toEqual(['k1 1 1']);
-  });
-
-  it('keeps a window from expiring by a sweep that stalled while it was deployed', async () => {
-    const { definition, told } = alerting([1], { metric: { ...used, window: '1m', retain: '1m' } });
-    const world = createWorld({ metrics: definition.metrics });
-    for (const key of ['a', 'b']) {
-      await world.feed([{ key, n: 0 }]);
-      await world.sweep(ALL);
-    }
-    const { query } = world.store;
-    world.store.query = async (pk, range) => {
-      if (pk.startsWith('generation')) {
-        world.store.query = query;
-        world.deploy(definition);
+        if (isLate) world.deploy(definition);
         await world.feed(numbered(1, 1));
         world.clock.advance(2.5 * MINUTE);
       }

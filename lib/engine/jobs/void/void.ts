@@ -43,6 +43,7 @@ import { AGAIN, retryUntil } from '../../storage/retry.ts';
 import type { VoidNote } from '../left-out.ts';
 import type { Choice, VoidOptions } from './choice.ts';
 import { chooseVoid } from './choice.ts';
+import type { Holder } from './holders.ts';
 import type { Find, Found, Place } from './search.ts';
 import { pairedTimes, START, search } from './search.ts';
 
@@ -83,12 +84,14 @@ function withOutOfReach(stored: PipelineItem, finds: Find[]): Partial<PipelineIt
   const most = Math.min(VOIDED_SPANS.most, Math.ceil(VOIDED_SPANS.inAll / 2 / stored.series.length));
   const series = stored.series.map((one) => {
     const { id, window, from = '' } = one;
+    const instantsOf = ([event]: Holder['events'][number]) => {
+      const [first, end] = timesIn(window, event);
+      return [first, end - 1];
+    };
     const [onTime, late] = [withDates(window, paired.get(from) ?? []), [] as Interval[]];
     for (const { holders, watermark } of finds)
       for (const { events } of holders.filter((holder) => holder.obstacle && holder.series.id === id))
-        for (const time of new Set(
-          events.map(([event]) => timesIn(window, event)).flatMap(([first, end]) => [first, end - 1]),
-        )) {
+        for (const time of new Set(events.flatMap(instantsOf))) {
           const spans = window ? windowsOf(window, time) : [];
           const isLate = window && spans.every((span) => partOf(span, watermark) === 'late');
           // Its whole window, so that neighbours make one span.
