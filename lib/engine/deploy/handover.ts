@@ -124,6 +124,14 @@ function withFills(series: Series, handover: Handover, reclaimed: Interval[], sh
   return { ...series, lacks };
 }
 
+/** The windows that a rollback could not give back to the series whole. It needs the archive on both sides, and the metric's code. */
+function windowsBeyondReturn({ stored, description }: Handover, series: Series): Interval[] {
+  if (!description.archived || !stored.followers.includes('archive') || !currentSeries(stored, series.metric))
+    return [ALWAYS];
+  const lost = series.lacks.filter(({ archived, foreign, orphan }) => !archived && !foreign && !orphan);
+  return lost.flatMap((lack) => windowsLacking(series, lack));
+}
+
 function takeOver(all: Series[], id: string, handover: Handover): Series[] {
   const series = all.find((one) => one.id === id) as Series;
   const { window, feeds } = series;
@@ -144,15 +152,7 @@ function takeOver(all: Series[], id: string, handover: Handover): Series[] {
     lasting.flatMap((lack) => windowsLacking(series, lack)),
     peers.flatMap(({ owed }) => owed),
   );
-  const beyondReturn = peers.flatMap((peer) => {
-    // A rollback to a definition without the metric has no code to go on with a backfill.
-    if (!currentSeries(handover.stored, series.metric)) return peer.owed;
-    const lost = peer.lacks.filter(({ archived, foreign, orphan }) => !archived && !foreign && !orphan);
-    return common(
-      lost.flatMap((lack) => windowsLacking(peer, lack)),
-      peer.owed,
-    );
-  });
+  const beyondReturn = peers.flatMap((peer) => common(windowsBeyondReturn(handover, peer), peer.owed));
   const taken = common(free, onwards(endOfAll(common([...theirs, ...beyondReturn], free))));
   const open = firstOpen(window, handover.stored.published);
   const heir: Series = {

@@ -326,3 +326,15 @@ it('does not send the windows of a dropped series again', async () => {
   await bill.close();
   expect([bill.billed(), (await bill.total()).value]).toEqual([100, '100']);
 });
+
+it('bills each event of a deploy that is rolled back and made again, with no archive and an event from ahead', async () => {
+  const bill = billing({}, {}, { archive: false });
+  const [first, second] = [1, 2].map((version) => bill.define({ window: '30m', version }));
+  await bill.driver.advance('3h');
+  for (const [hour, ...deploys] of [[3.9, first, second, first], [3.5, second], [3]]) {
+    await bill.driver.send([bill.event(hour)]);
+    for (const definition of deploys) await bill.driver.deploy(definition);
+  }
+  await bill.close();
+  expect(bill.billed()).toBe(30);
+});

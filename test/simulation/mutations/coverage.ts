@@ -179,6 +179,14 @@ export const COVERAGE: Mutation[] = [
     patches: [patch('engine/deploy/handover', '[...theirs, ...beyondReturn]', 'theirs')],
   },
   {
+    name: 'heir-takes-windows-without-archive',
+    breaks: ['Ends'],
+    needs: ['correction', 'lateness', 'rollbacks'],
+    patches: [
+      patch('engine/deploy/handover', "!description.archived || !stored.followers.includes('archive') || ", ''),
+    ],
+  },
+  {
     name: 'onFinal-runs-ahead-of-stopped-backfill',
     breaks: ['Billed'],
     needs: ['stoppedFill'],
