@@ -24,18 +24,17 @@ const sumOf = (batches: TriedBatch[], of: (batch: TriedBatch) => number) =>
   batches.reduce((sum, one) => sum + of(one), 0);
 
 function ofIds(description: Description, source: string, batches: TriedBatch[]): Refusal[] {
-  // A batch whose duplicates were left out with a parked event must not make up for another's strangers.
-  const strangers = sumOf(batches, ({ counts, again }) =>
-    Math.max(0, again.absent.ids + again.counts.duplicates - counts.duplicates),
-  );
-  // Another `where` or `decode` can let in events that had no claim.
-  const hasSameFilter = batches.every(({ counts, again }) => counts.skipped === again.counts.skipped);
-  const admitted = sumOf(
-    batches,
-    ({ counts, again }) => (hasSameFilter ? 0 : counts.skipped) + Math.max(0, again.counts.events - counts.events),
-  );
+  // Another `where` or `decode` can let in events that had no claim. The skipped neighbours of a parked event are left out with it.
+  const skipsAlike = ({ counts, again }: TriedBatch) => counts.skipped === again.counts.skipped;
+  const hasSameFilter = batches.every((one) => skipsAlike(one) || one.counts.parked > 0);
+  const strangers = sumOf(batches, (batch) => {
+    const { counts, again } = batch;
+    const admitted =
+      (hasSameFilter && skipsAlike(batch) ? 0 : counts.skipped) + Math.max(0, again.counts.events - counts.events);
+    return Math.max(0, again.absent.ids + again.counts.duplicates - counts.duplicates - admitted);
+  });
   const example = `${strangers} of the latest ${sumOf(batches, ({ counts }) => counts.events)} do not have the ID that they were counted under`;
-  return strangers > admitted ? [idRefusal(description, source, example)] : [];
+  return strangers > 0 ? [idRefusal(description, source, example)] : [];
 }
 
 function ofParked(description: Description, source: string, batches: TriedBatch[]): Refusal[] {

@@ -78,6 +78,18 @@ it("sees a join's other key while its rows are there, though their partners may 
   expect(await refusal(driver, define('other'))).toMatch(/old keys/);
 });
 
+it('sees other IDs, though a record holds skipped events beside a parked one', async () => {
+  const define = (field) => ({
+    id: (event) => event[field],
+    where: ({ n }) => n,
+    metrics: { usage: { type: 'sum', of: 'n' } },
+  });
+  const driver = createTestDriver(define('a'));
+  const record = (...all) => all.map((n) => JSON.stringify({ n, a: `a${n}`, b: `b${n}` })).join('\n');
+  for (const one of [record('bad', 0, 0, 2), record(1)]) await driver.send([one]).then(() => driver.settle());
+  expect(await refusal(driver, define('b'))).toMatch(/other IDs: 1 of the latest 5/);
+});
+
 it('does not take a redriven pair for one that would be parked, where it cannot try its join', async () => {
   const define = (within, bad) => {
     const of = (n) => (n === bad ? 'none' : 1);

@@ -145,7 +145,7 @@ export const DEPLOYS: Mutation[] = [
     name: 'check-passes-other-ids',
     breaks: ['Checked'],
     needs: ['slips', 'ids'],
-    patches: [patch('engine/deploy/findings', 'strangers > admitted', 'false')],
+    patches: [patch('engine/deploy/findings', 'strangers > 0', 'false')],
   },
   {
     name: 'check-blames-parked-events',
