@@ -73,6 +73,8 @@ export interface Book {
   /** Whether someone has accepted that `onFinal` may miss events. */
   stranded?: boolean;
   isRestored?: boolean;
+  /** The followers whose positions this checkout has written. */
+  followed: Set<string>;
   /** Whether a series was dropped while the sink was not deployed. */
   unmetered?: boolean;
   /** What was published when the sink's metric last lost its only series. No correction is owed before that. */
@@ -146,6 +148,7 @@ export function createBook(world: World, store: MemoryStore): Book {
     readAt: new Map(),
     unaware: new Map(),
     stragglers: new Map(),
+    followed: new Set(),
   };
 }
 
@@ -285,7 +288,9 @@ export function noteWrites(process: Process, writes: Write[]): void {
   if (isVoid) judgeVoid(process, items);
   for (const item of items) {
     const kind = kindOf(item);
-    if (process.release !== CURRENT && book.pipeline.deployment && ['cursor', 'pipeline', 'fold'].includes(kind)) {
+    if (kind === 'follower' && process.release === CURRENT) book.followed.add(item.sk);
+    const isFenced = kind === 'follower' ? book.followed.has(item.sk) : ['cursor', 'pipeline', 'fold'].includes(kind);
+    if (process.release !== CURRENT && book.pipeline.deployment && isFenced) {
       world.fail('Fenced', `an earlier release wrote ${item.pk} in a table that is migrated`);
     }
     if (items.length === 1) noteStraggler(book, item);

@@ -6,7 +6,7 @@ import type { Item, Write } from '../ports/store.ts';
 /** The version of everything in a table and in a snapshot. docs/internals/format.md describes it. */
 export const FORMAT = 3;
 
-/** Starts the bodies of the head and the cursors, and may start that of an entry. It is no JSON, so the code of earlier formats throws on it. */
+/** Starts the bodies of the head and the cursors, and may start that of an entry or a position. It is no JSON, so the code of earlier formats throws on it. */
 const FORMAT_MARK = '3:';
 
 export const isMarked = ({ body }: Item) => body.startsWith(FORMAT_MARK);
@@ -20,6 +20,9 @@ export function markedBody(item: Item) {
   checkFormat(Number(/^(\d+):/.exec(item.body)?.[1] ?? 1), 'the table');
   throw notMigrated('the table');
 }
+
+/** Of an item that no migration need have rewritten. */
+export const anyBody = (item: Item) => (isMarked(item) ? markedBody(item) : JSON.parse(item.body));
 
 export const notMigrated = (what: string) =>
   new UnavailableError(`${what} is in the format of an earlier shardtally. Deploy this version first.`);

@@ -17,7 +17,7 @@ import type { Table } from '../storage/table.ts';
 import { insertOf } from '../storage/table.ts';
 import { type Batch, batchPrefix, ENTRY_CHUNKS } from './batch.ts';
 import { COUNTED, countsOf } from './counts.ts';
-import { isMarked, markedBody } from './format.ts';
+import { anyBody } from './format.ts';
 import { loadCursor } from './lanes.ts';
 import type { Deltas } from './packed-deltas.ts';
 import { unpackDeltas } from './packed-deltas.ts';
@@ -136,7 +136,7 @@ function archivedOf([hash, earliest, length]: NonNullable<StoredHeader[13]>): Ar
 }
 
 export function headerOf(item: Item): EntryHeader {
-  const stored: StoredHeader = isMarked(item) ? markedBody(item) : JSON.parse(item.body);
+  const stored: StoredHeader = anyBody(item);
   if (!Array.isArray(stored)) throw new UnavailableError('the journal is being upgraded. Try again soon.');
   const [number, hash, at, watermark, floor, definition, tally, lost, cells, totalCells, reach, flags, chunks] = stored;
   return {

@@ -12,6 +12,7 @@ import { unzipJson, zipJson } from '../storage/chunks.ts';
 import { AGAIN, retryUntil } from '../storage/retry.ts';
 import { concurrently, swapOf, type Table } from '../storage/table.ts';
 import type { Cursor } from './cursor.ts';
+import { anyBody, marked } from './format.ts';
 import { loadHead } from './head.ts';
 
 /** The commits of a lane that are done, and the calls that are of the next. */
@@ -79,18 +80,19 @@ function firstPosition(name: string): Position {
   };
 }
 
-/** The compare-and-swap from `position` to a changed copy of it. */
+/** The compare-and-swap from `position` to a changed copy of it. An earlier release would write it back without its keys aside. */
 export function positionWrite(position: Position, changes: Partial<Position>): Write {
   const { name, version, lanes, round, aside, ...body } = { ...position, ...changes };
-  return swapOf(keyOf(name), version + 1, body, zipJson([[...lanes], round, aside]));
+  return marked(swapOf(keyOf(name), version + 1, body, zipJson([[...lanes], round, aside])));
 }
 
-function positionOf({ sk: name, version, body, bytes }: Item): Position {
+function positionOf(item: Item): Position {
+  const { sk: name, version, bytes } = item;
   const [lanes, round, aside = []] = unzipJson<[[string, Place][], Position['round'], KeyAside[]?]>(
     bytes,
     `the position of ${name}`,
   );
-  return { shrunk: {}, ...JSON.parse(body), name, version, lanes: new Map(lanes), round, aside };
+  return { shrunk: {}, ...anyBody(item), name, version, lanes: new Map(lanes), round, aside };
 }
 
 export async function loadPositions(table: Table, names: string[]): Promise<Position[]> {

@@ -14,7 +14,7 @@ import { linksTo, NOT_ARCHIVED, ownRange } from '../log/coverage.ts';
 import { withReach } from '../log/cursor.ts';
 import type { BackfillCursor, Covered } from '../log/fills.ts';
 import { backfillLaneOf } from '../log/fills.ts';
-import { FORMAT, isMarked, marked } from '../log/format.ts';
+import { anyBody, FORMAT, isMarked, marked } from '../log/format.ts';
 import { generationWrite } from '../log/generation.ts';
 import type { Head } from '../log/head.ts';
 import { firstHead, HEAD_KEY, headWrite, withNextVersion, withOpened } from '../log/head.ts';
@@ -188,11 +188,11 @@ const isFinals = ({ pk, sk }: Key) => pk === FINALS_KEY.pk && sk === FINALS_KEY.
 /** Format 2 has `onFinal` at the end of time in a series that has handed over. In this one, it can get later windows back. */
 export function convertedFinals(item: Item, pipelineItem: Item): Write {
   const { series } = oldPipelineItem(pipelineItem);
-  const body: Pick<Position, 'windows'> = JSON.parse(item.body);
+  const body: Pick<Position, 'windows'> = anyBody(item);
   const windows = mapValues(body.windows, (before, id) =>
     Math.min(before, series.find((one) => one.id === id)?.hooksUntil ?? before),
   );
-  return swapOf(item, item.version + 1, { ...body, windows }, item.bytes);
+  return marked(swapOf(item, item.version + 1, { ...body, windows }, item.bytes));
 }
 
 /** The upgrade comes first. An erasure that was under way starts over, which takes nothing out twice. */

@@ -74,6 +74,12 @@ export const UPGRADE: Mutation[] = [
     patches: [patch('engine/upgrade/import', 'justAfter(bound)', "bound + '~~'")],
   },
   {
+    name: 'position-is-not-fenced',
+    breaks: ['Fenced'],
+    needs: ['fromSecond', 'alerts', 'freeze'],
+    patches: [patch('engine/log/positions', 'return marked(swapOf(', 'return (swapOf(')],
+  },
+  {
     name: 'upgrade-leaves-results-open',
     breaks: ['Cut', 'Final', 'Pages', 'Crash'],
     needs: ['fromFirst'],
