@@ -242,7 +242,8 @@ export function auditTidy({ world, book, store, name }: Site): void {
     if (LASTING.includes(kind)) continue;
     const kept = item.sk === LAST_PAGE || !expiring.some(({ id }) => item.pk.startsWith(`${kind}#${id}#`));
     if (['page', 'members', 'alerted'].includes(kind) && kept) continue;
-    if (kind === 'generation' && Number(item.sk) === book.head?.done) continue;
+    // Days are added up while nothing is committed, so the last sweep's workers can finish a generation after its trim.
+    if (kind === 'generation' && Number(item.sk) >= (book.head?.done ?? 0) - 1) continue;
     if (kind.startsWith('parcel') && isOpen(laneIn(item), item.sk)) continue;
     // A straggling entry goes with the next sweep of its lane, and what lies below the floor with its next trim.
     const cursor = book.cursors.get(laneIn(item));

@@ -63,7 +63,13 @@ function levelAt(metric: MetricSpec, units: Unit[], now: number, visibleFrom: (u
   return latest.reduce((sum, unit) => sum + (now < unit.time + holdOf(metric) ? centsOf(unit) : 0), 0);
 }
 
-function measured(book: Book, metric: MetricSpec, rows: Expected[], stretch: Stretch): number {
+/** An area can have more digits than a float. */
+const decimalOf = (cents: bigint) =>
+  String(cents)
+    .replace(/\d+/, (digits) => digits.padStart(3, '0').replace(/\d\d$/, '.$&'))
+    .replace(/\.?0?0$/, '');
+
+function measured(book: Book, metric: MetricSpec, rows: Expected[], stretch: Stretch): bigint {
   const { measure = 'last', from, to, withLate } = stretch;
   const visibleFrom = withLate ? ({ time }: Unit) => time : visibilityIn(book);
   const keys = rows.filter((row) => isOwn(stretch, row)).map(({ onTime }) => onTime);
@@ -71,8 +77,11 @@ function measured(book: Book, metric: MetricSpec, rows: Expected[], stretch: Str
   const instants = [...new Set([from, ...turns.filter((time) => time > from && time < to)])].sort((a, b) => a - b);
   const levels = instants.map((now) => keys.reduce((sum, units) => sum + levelAt(metric, units, now, visibleFrom), 0));
   if (measure === 'area')
-    return instants.reduce((area, now, at) => area + (levels[at] as number) * ((instants[at + 1] ?? to) - now), 0);
-  return measure === 'last' ? (levels.at(-1) as number) : Math[measure](...levels);
+    return instants.reduce(
+      (area, now, at) => area + BigInt(levels[at] as number) * BigInt((instants[at + 1] ?? to) - now),
+      0n,
+    );
+  return BigInt(measure === 'last' ? (levels.at(-1) as number) : Math[measure](...levels));
 }
 
 function stretchOf(
@@ -94,7 +103,10 @@ function faultOf(book: Book, metric: MetricSpec, question: Question, read: Total
     const stretch = stretchOf(question, place);
     const [value, whole] = [stretch, { ...stretch, withLate: true }].map((one) => measured(book, metric, rows, one));
     const row = read.find(({ key, window }) => key[0] === stretch.key && (window ?? undefined) === place.window);
-    const [got, wanted] = [`${row?.value ?? 0} + ${row?.late ?? 0}`, `${value / 100} + ${(whole - value) / 100}`];
+    const [got, wanted] = [
+      `${row?.value ?? 0} + ${row?.late ?? 0}`,
+      `${decimalOf(value)} + ${decimalOf(whole - value)}`,
+    ];
     if (got !== wanted) return `has ${got} for ${place.key} from ${stretch.from}, and not ${wanted}`;
   }
   return undefined;
@@ -178,7 +190,7 @@ export async function auditLevel(site: Site, reader: Reader, metric: MetricSpec)
   if (rows.some(({ onTime }) => onTime.some(({ undoes }) => undoes))) world.reached.add('a point was voided');
   for (const final of book.finalLevels.filter((one) => one.metric === metric)) {
     if (rows.some((row) => isOwn(final, row) && isTouched(book, metric, row))) continue;
-    const value = String(measured(book, metric, rows, final) / 100);
+    const value = decimalOf(measured(book, metric, rows, final));
     if (value !== final.value)
       world.fail(
         'Final',

@@ -5,6 +5,7 @@ import { voidStep } from '../../lib/engine/jobs/void/void.ts';
 import { discard, discardable } from '../../lib/engine/operate/discard.ts';
 import { tableOf } from '../../lib/engine/storage/table.ts';
 import { isDropped, seriesOf } from './book.ts';
+import { LONGEST_TRANSACTION } from './commits.ts';
 import { unitsListed } from './discards.ts';
 import type { Erasing } from './erasures.ts';
 import { nameOf } from './events.ts';
@@ -43,6 +44,10 @@ export async function command(process: Process, work: () => Promise<void>): Prom
   const { world } = process.site;
   const { isDeployed, rolling, book } = process.site;
   const stormy = world.stormy || !isDeployed || book.pipeline.upgrade || (rolling && world.scenario.has.voids);
+  // The switch that gives the series of version 1.0.0 their names may not be visible yet.
+  const namedAt = book.deployments.find(({ version }) => version !== undefined)?.at ?? 0;
+  const wait = namedAt + LONGEST_TRANSACTION - world.clock.now();
+  if (world.scenario.has.fromFirst && wait > 0) await world.clock.sleep(wait);
   const outcome = await invoke(process, work);
   // Faults can leave the list of jobs full.
   if (!stormy && 'mishap' in outcome && !/10 jobs are waiting/.test(String(outcome.error)))

@@ -1,4 +1,5 @@
 import { type ChildProcess, fork } from 'node:child_process';
+import { functionsNode } from '../../scripts/lambda-node.ts';
 import type { Patch } from './loader.ts';
 import { oldReleases } from './old-releases.ts';
 import type { Job, Result } from './run.ts';
@@ -19,7 +20,8 @@ export async function withRunners<T>(count: number, use: (runners: [Runner, ...R
     let child: ChildProcess | undefined;
     return (order) =>
       new Promise((resolve, reject) => {
-        if (!child?.connected) child = fork(new URL('worker.ts', import.meta.url), { execArgv });
+        if (!child?.connected)
+          child = fork(new URL('worker.ts', import.meta.url), { execArgv, execPath: functionsNode() });
         children.add(child.removeAllListeners('exit'));
         child.once('message', ({ result, error }: { result: Result; error?: string }) =>
           error ? reject(new Error(error)) : resolve(result),
