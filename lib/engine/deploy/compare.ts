@@ -19,6 +19,9 @@ import { listedFor, startsLater } from './series.ts';
 
 const listOf = (names: FieldPaths = []) => `[${names.map((name) => name ?? 'a function').join(', ')}]`;
 
+/** A series that is no longer fed can gain a lack at every deploy. */
+const entriesIn = ({ series }: PipelineItem) => series.reduce((sum, { lacks }) => sum + 1 + lacks.length, 0);
+
 /** With another `startAt`, a replay or a gap would count other records than its neighbours did. */
 function* ofTable(before: PipelineItem, after: PipelineItem, { startAt }: Description): Generator<Refusal> {
   if (after.startAt !== startAt) {
@@ -27,8 +30,8 @@ function* ofTable(before: PipelineItem, after: PipelineItem, { startAt }: Descri
     yield { fault: 'startAt can only be set for a new table, and can never change', cure, metrics: [] };
   }
   const isFull = after.series.length > MAX_SERIES || Buffer.byteLength(JSON.stringify(after)) > MAX_PIPELINE_BYTES;
-  if (isFull && after.series.length > before.series.length) {
-    const fault = `a table holds ${MAX_SERIES} series, past ones included, in ${MAX_PIPELINE_BYTES / KB} KB, and this definition adds more`;
+  if (isFull && entriesIn(after) > entriesIn(before)) {
+    const fault = `a table holds ${MAX_SERIES} series, past ones included, in ${MAX_PIPELINE_BYTES / KB} KB, and this deploy adds to that list`;
     yield { fault, cure: 'Drop some past series', metrics: [] };
   }
   for (const metric of stranded(before, after)) {

@@ -2,15 +2,14 @@
  * Decides which lacks are filled, and which series gives `onFinal` each window. A backfill copies events that another
  * series of the name may hold, so the two are decided together.
  *
- * - A series takes over the unsent windows of those with the same windows, from the first in which it can come to
- *   hold all that they do, and they all that it does. So a rollback can take those windows back.
+ * - A series takes over an unsent window of those with the same windows if it can come to hold all that they do, and
+ *   the one that was fed that window can come to hold all that it does. So a rollback can take the window back.
  * - In any other window each series sends the events that it took itself, and a backfill waits until it has.
  * - No series takes a window that another may have sent.
  */
 
 import type { Description } from '../../define/pipeline/description.ts';
 import type { Window } from '../../define/pipeline/windows.ts';
-import { isSameWindow } from '../../define/pipeline/windows.ts';
 import { currentSeries, hasSameRows, lacksIn, windowsLacking } from '../log/coverage.ts';
 import type { Interval } from '../log/intervals.ts';
 import {
@@ -22,11 +21,10 @@ import {
   meet,
   nextStart,
   onwards,
-  startOfAll,
   united,
   without,
 } from '../log/intervals.ts';
-import { firstOpen, sendableBefore, unsent } from '../log/owed.ts';
+import { firstOpen, isPeer, sendableBefore, unsent } from '../log/owed.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Lack, Series } from '../log/series.ts';
 import { windowsTouched } from '../log/times.ts';
@@ -42,27 +40,26 @@ export interface Handover {
   newId(): string;
 }
 
-/** A row of either can hold the same events. What a series reads may not be known. */
-const isPeer = (a: Series, b: Series) =>
-  a.metric === b.metric && isSameWindow(a.window, b.window) && (a.from ?? b.from) === (b.from ?? a.from);
-
 /** For a lack that is being filled: whether the series has yet to send events of it, which another took and will not send. */
 function isPromised(series: Series, lack: Lack): boolean {
   return !lack.foreign && !lack.orphan && meet(windowsLacking(series, lack), unsent(series));
 }
 
 /** Where a series is no longer fed it gets no further rows. Its backfills stop, unless `onFinal` needs one and the new code can run it. */
-function stopped(all: Series[], series: Series, { reach, description }: Handover): Series {
+function stopped(all: Series[], series: Series, { stored, reach, description }: Handover): Series {
   const { window, feeds } = series;
   const fed = feeds ? [feeds] : [];
   const code = currentSeries({ series: all }, series.metric);
   const canRun = code && code.type === series.type && hasSameRows(series, { ...code, window });
+  // It keeps the open window even with no row there, so that `firstUnsent` cannot go back to windows that have closed.
+  const end = window && nextStart(window, Math.max(reach, firstOpen(window, stored.published)) + 1);
+  const owed = end === null ? [] : common(series.owed, [...earlierThan(end), ...fed]);
   const goesOn = (lack: Lack) =>
     lack.state === 'filling' &&
     description.archived &&
-    (meet([lack.range], fed) || (canRun && isPromised(series, lack)));
+    (meet([lack.range], fed) || (canRun && isPromised({ ...series, owed }, lack)));
   const lacks = series.lacks
-    .flatMap((lack) => splitLack(series, lack, feeds ?? []))
+    .flatMap((lack) => splitLack(series, lack, [...fed.flat(), ...(lack.state ? [endOfAll(owed)] : [])]))
     .filter((lack) => !window || meet(windowsLacking(series, lack, true), onwards(series.expired ?? DAWN_OF_TIME)))
     .map((lack) => (goesOn(lack) ? lack : { ...lack, state: undefined }));
   const rowsBefore = Math.max(Math.min(series.rowsBefore ?? END_OF_TIME, reach + 1), feeds?.[1] ?? DAWN_OF_TIME);
@@ -70,7 +67,7 @@ function stopped(all: Series[], series: Series, { reach, description }: Handover
     ...series,
     lacks,
     rowsBefore: window && !isEndOfTime(rowsBefore) ? rowsBefore : undefined,
-    owed: window ? common(series.owed, [...earlierThan(nextStart(window, reach + 1)), ...fed]) : [],
+    owed,
   };
 }
 
@@ -79,9 +76,11 @@ function firstUnsent({ stored }: Handover, series: Series, window: Window): numb
   const sent = stored.series
     .filter((one) => isPeer(one, series) && one.owed.length > 0)
     .map((one) => sendableBefore(stored, one));
-  return sent.length > 0
-    ? Math.max(...sent, firstOpen(window, stored.publishedAtDrop ?? null))
-    : firstOpen(window, stored.published);
+  const dropped = sendableBefore(
+    { ...stored, published: stored.publishedAtDrop ?? null },
+    { ...series, owed: [ALWAYS] },
+  );
+  return sent.length > 0 ? Math.max(...sent, dropped) : firstOpen(window, stored.published);
 }
 
 function canBeFilled(series: Series, lack: Lack, { description }: Handover, reclaimed: Interval[]): boolean {
@@ -124,12 +123,17 @@ function withFills(series: Series, handover: Handover, reclaimed: Interval[], sh
   return { ...series, lacks };
 }
 
-/** The windows that a rollback could not give back to the series whole. It needs the archive on both sides, and the metric's code. */
-function windowsBeyondReturn({ stored, description }: Handover, series: Series): Interval[] {
-  if (!description.archived || !stored.followers.includes('archive') || !currentSeries(stored, series.metric))
-    return [ALWAYS];
-  const lost = series.lacks.filter(({ archived, foreign, orphan }) => !archived && !foreign && !orphan);
-  return lost.flatMap((lack) => windowsLacking(series, lack));
+/** The windows that a rollback could take back: it would feed them to another series with these windows, and could fill that. */
+function returnable({ stored, description }: Handover, series: Series): Interval[] {
+  if (!description.archived || !stored.followers.includes('archive')) return [];
+  return stored.series.flatMap((one) => {
+    if (one.id === series.id || !one.feeds || !isPeer(one, series)) return [];
+    const lost = one.lacks.filter(({ archived, foreign }) => !archived && !foreign);
+    return without(
+      [one.feeds],
+      lost.flatMap((lack) => windowsLacking(one, lack)),
+    );
+  });
 }
 
 function takeOver(all: Series[], id: string, handover: Handover): Series[] {
@@ -148,16 +152,14 @@ function takeOver(all: Series[], id: string, handover: Handover): Series[] {
   const lasting = lacks.filter(
     (lack) => !lack.foreign && !lack.failed && !canBeFilled(series, lack, handover, reclaimed),
   );
-  const theirs = common(
-    lasting.flatMap((lack) => windowsLacking(series, lack)),
-    peers.flatMap(({ owed }) => owed),
-  );
-  const beyondReturn = peers.flatMap((peer) => common(windowsBeyondReturn(handover, peer), peer.owed));
-  const taken = common(free, onwards(endOfAll(common([...theirs, ...beyondReturn], free))));
+  const partial = lasting.flatMap((lack) => windowsLacking(series, lack));
+  const theirs = peers.flatMap(({ owed }) => owed);
+  const shared = without(theirs, without(returnable(handover, series), partial));
+  const taken = without(free, shared);
   const open = firstOpen(window, handover.stored.published);
   const heir: Series = {
     ...series,
-    lacks: lacks.flatMap((lack) => split([lack], [lack.foreign ? open : startOfAll(taken)])),
+    lacks: lacks.flatMap((lack) => split([lack], lack.foreign ? [open] : taken.flat())),
     owed: united([...series.owed, ...without(free, series.ceded), ...taken]),
     ceded: without(series.ceded, taken),
   };

@@ -2,10 +2,12 @@
  * Which of a series' windows `onFinal` gets, and when.
  *
  * - A series sends the windows in its `owed`. Among the series of one name, no two of those rows hold the same event.
- * - A window that a backfill is filling waits for it. Any other is sent once it has ended, whole or not.
+ * - A window that a backfill is filling waits for it, as do the later ones of all series with those windows, so that
+ *   a rollback can still take it back. Any other is sent once it has ended, whole or not.
  */
 
 import type { Window } from '../../define/pipeline/windows.ts';
+import { isSameWindow } from '../../define/pipeline/windows.ts';
 import { lacksIn, windowsLacking } from './coverage.ts';
 import type { Interval } from './intervals.ts';
 import { common, DAWN_OF_TIME, endOfAll, firstStartAfter, isoOf, onwards, startOfAll } from './intervals.ts';
@@ -24,20 +26,24 @@ export const beforeWindow = (start: number) => `${isoOf(start)}!`;
 /** The start of the window that a row's name, or such a place, is in. */
 export const windowAt = (place: string) => Date.parse(place.split(/[#!]/)[0] as string);
 
+/** A row of either can hold the same events. What a series reads may not be known. */
+export const isPeer = (a: Series, b: Series) =>
+  a.metric === b.metric && isSameWindow(a.window, b.window) && (a.from ?? b.from) === (b.from ?? a.from);
+
 /** The windows that it has yet to send, for all that the pipeline item knows. */
 export function unsent({ owed, sent }: Series): Interval[] {
   return sent === null ? owed : common(owed, onwards(windowAt(sent)));
 }
 
 /** No window of the series that starts at or after this has been sent, or is being sent. */
-export function sendableBefore({ published }: Pick<PipelineItem, 'published'>, series: Series): number {
+export function sendableBefore(stored: PipelineItem, series: Series): number {
   if (!series.window) return DAWN_OF_TIME;
-  const filling = lacksIn(series, 'filling').flatMap((lack) => windowsLacking(series, lack));
-  return Math.min(
-    firstOpen(series.window, published),
-    endOfAll(series.owed),
-    startOfAll(common(filling, unsent(series))),
+  const filling = stored.series.flatMap((one) =>
+    lacksIn(one, 'filling').flatMap((lack) =>
+      isPeer(one, series) ? common(windowsLacking(one, lack), unsent(one)) : [],
+    ),
   );
+  return Math.min(firstOpen(series.window, stored.published), endOfAll(series.owed), startOfAll(filling));
 }
 
 /** `onFinal` has had every window of the series that starts before this. */

@@ -162,28 +162,20 @@ export const COVERAGE: Mutation[] = [
     name: 'window-is-sent-while-filled',
     breaks: ['Billed'],
     needs: ['backfills', 'lateness'],
-    patches: [patch('engine/log/owed', 'startOfAll(common(filling, unsent(series)))', '9e15')],
+    patches: [patch('engine/log/owed', 'startOfAll(filling)', '9e15')],
   },
   {
     name: 'heir-takes-what-it-cannot-fill',
     breaks: ['Ends'],
     needs: ['correction', 'lateness'],
-    patches: [
-      patch('engine/deploy/handover', 'onwards(endOfAll(common([...theirs, ...beyondReturn], free)))', '[ALWAYS]'),
-    ],
+    patches: [patch('engine/deploy/handover', 'without(free, shared)', 'free')],
   },
   {
     name: 'heir-takes-what-cannot-be-taken-back',
     breaks: ['Ends'],
     needs: ['correction', 'lateness', 'rollbacks'],
-    patches: [patch('engine/deploy/handover', '[...theirs, ...beyondReturn]', 'theirs')],
-  },
-  {
-    name: 'heir-takes-windows-without-archive',
-    breaks: ['Ends'],
-    needs: ['correction', 'lateness', 'rollbacks'],
     patches: [
-      patch('engine/deploy/handover', "!description.archived || !stored.followers.includes('archive') || ", ''),
+      patch('engine/deploy/handover', 'without(returnable(handover, series), partial)', 'without([ALWAYS], partial)'),
     ],
   },
   {
