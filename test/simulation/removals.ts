@@ -133,7 +133,11 @@ export async function dropOnce(site: Site, metric: MetricSpec | undefined): Prom
       await drop(folderOf(process), id);
     } catch (error) {
       // Another operator may have come first.
-      if (/is deployed\.|has been dropped already|has yet to (get some windows|send some rows)/.test(String(error)))
+      if (
+        /is deployed\.|has been dropped already|has yet to (get some windows|send some rows)|would never get/.test(
+          String(error),
+        )
+      )
         return;
 
       throw error;

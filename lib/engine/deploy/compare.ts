@@ -8,10 +8,11 @@ import { isSink, sinkNameOf } from '../../define/pipeline/hooks.ts';
 import { entryIn } from '../../define/pipeline/options.ts';
 import type { FieldPaths } from '../../define/pipeline/selectors.ts';
 import { namesDiffer } from '../../define/pipeline/selectors.ts';
-import { currentSeries, windowsLacking } from '../log/coverage.ts';
-import { DAWN_OF_TIME, isBounded, isoOf, meet, startOfAll } from '../log/intervals.ts';
+import { currentSeries } from '../log/coverage.ts';
+import { ALWAYS, isBounded, isoOf, meet, startOfAll } from '../log/intervals.ts';
 import { streamTag } from '../log/lane-names.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
+import { windowsCutOff, windowsFed } from '../log/sums.ts';
 import { stranded } from './handover.ts';
 import type { Refusal } from './refusal.ts';
 import { idRefusal, joinRefusal, metricRefusal, metricsFrom, RENAME_JOIN } from './refusal.ts';
@@ -100,19 +101,13 @@ function* ofGaps(before: PipelineItem, after: PipelineItem): Generator<Refusal> 
 /** A receiver adds up what it gets, so it can neither miss an amount nor have one again under another name. */
 function* ofSinks(before: PipelineItem, after: PipelineItem): Generator<Refusal> {
   const starts = (name: string) => isSink(name) && !before.followers.includes(name);
-  /** No series takes the events that are dated before this. */
-  const fedFrom = ({ series }: PipelineItem, metric: string) =>
-    startOfAll(series.flatMap((one) => (one.metric === metric && one.feeds ? [one.feeds] : [])));
-  for (const [name, { metric, from }] of Object.entries(after.sinks ?? {})) {
-    // A new sink misses nothing of a metric that is new too.
-    if (!before.sinks?.[name] && !currentSeries(before, metric)) continue;
+  for (const [name, sink] of Object.entries(after.sinks ?? {})) {
+    const { metric } = sink;
     const series = currentSeries(after, metric);
     if (series && after.followers.includes(name)) {
       const isBack = starts(name) && before.sinks?.[name];
-      const was = Math.max(from, isBack ? DAWN_OF_TIME : fedFrom(before, metric));
-      const is = fedFrom(after, metric);
-      if (is <= was || !series.lacks.some((lack) => meet(windowsLacking(series, lack, true), [[was, is]]))) continue;
-      const fault = `changes its shape, so its sink would never get an event that comes from now on and is dated before its "since", ${isoOf(is)}`;
+      if (!meet(windowsCutOff(after, sink), isBack ? [ALWAYS] : windowsFed(before, metric))) continue;
+      const fault = `changes its shape or corrects a dropped series, so its sink would never get an event that comes from now on and is dated before its "since", ${isoOf(series.start as number)}`;
       yield metricRefusal(metric, fault, 'Give it a "since" from before its first event, or none');
     } else if (!starts(name) && after.followers.some(starts)) {
       const word = sinkNameOf(name);

@@ -4,6 +4,7 @@
  * - It leaves the pipeline item's list before anything is deleted, and its ID is never used again.
  * - Its items are deleted only once no generation that may know it is open.
  * - No hook loses a row by it. `onFinal` and the sinks must have had them all, and `onCommit` gets its own from the journal, by the job's record.
+ * - Nor does a sink lose the late events that a correction leaves to it.
  */
 
 import { UsageError } from '../../define/errors.ts';
@@ -13,16 +14,16 @@ import type { JobKind, Order } from '../fold/job-work.ts';
 import { reachCut } from '../fold/job-work.ts';
 import { currentSeries } from '../log/coverage.ts';
 import { loadHead } from '../log/head.ts';
-import { common, onwards } from '../log/intervals.ts';
+import { common, isoOf, meet, onwards } from '../log/intervals.ts';
 import { readJournal } from '../log/journal.ts';
 import { isShardLane, VOID_LANE } from '../log/lane-names.ts';
 import { loadCursors } from '../log/lanes.ts';
 import { sentBefore, unsent } from '../log/owed.ts';
-import type { PipelineItem } from '../log/pipeline-item.ts';
+import type { PipelineItem, SinkRecord } from '../log/pipeline-item.ts';
 import type { Position } from '../log/positions.ts';
 import { finalsOf, loadPositions, placeIn, titleOf } from '../log/positions.ts';
 import type { Series } from '../log/series.ts';
-import { isBeingFilled, scannedBefore, sinksWithout } from '../log/sums.ts';
+import { isBeingFilled, scannedBefore, sinksWithout, windowsCutOff } from '../log/sums.ts';
 import { END_OF_TIME, isEndOfTime } from '../log/watermark.ts';
 import { startsOf } from '../read/chain.ts';
 import { readRows } from '../read/rows.ts';
@@ -69,11 +70,17 @@ export async function seriesToDrop(table: Table, stored: PipelineItem, id: strin
       `"onFinal" has yet to get some windows of ${name}, which would be lost. Drop it once they have closed and been sent.`,
     );
   const sinks = stored.followers.filter((one) => isSink(one) && stored.watched[one] === series.metric);
-  for (const position of addsUp(series) ? await loadPositions(table, sinks) : [])
+  const rest = { series: stored.series.filter((one) => one !== series) };
+  for (const position of addsUp(series) ? await loadPositions(table, sinks) : []) {
+    if (series.feeds && meet(windowsCutOff(rest, stored.sinks?.[position.name] as SinkRecord), [series.feeds]))
+      throw new UsageError(
+        `${titleOf(position.name)} would never get an event that is dated before ${isoOf(series.feeds[1])}, since those go to ${name}. First correct the metric with a "since" from before its first event.`,
+      );
     if (await owesAmounts(table, stored, series, position))
       throw new UsageError(
         `${titleOf(position.name)} has yet to send some rows of ${name}, which would be lost. Drop it once they have closed and been sent.`,
       );
+  }
   if (stored.dropped.length >= MAX_DROPPED) throw new UsageError(`a table can drop at most ${MAX_DROPPED} series`);
   return series;
 }

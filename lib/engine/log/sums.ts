@@ -52,6 +52,16 @@ export const shapesOfSink = (stored: PipelineItem, { metric, former = [] }: Sink
 export const isBeingFilled = (stored: PipelineItem, metric: string) =>
   seriesOfSink(stored, metric).some(({ lacks }) => lacks.some(({ state }) => state));
 
+export const windowsFed = ({ series }: Pick<PipelineItem, 'series'>, metric: string) =>
+  series.flatMap((one) => (one.metric === metric && one.feeds ? [one.feeds] : []));
+
+/** Those of a sink's windows that have had events, and whose further events no series takes. */
+export function windowsCutOff(stored: Pick<PipelineItem, 'series'>, { metric, from }: SinkRecord): Interval[] {
+  const series = currentSeries(stored, metric);
+  const used = series?.lacks.flatMap((lack) => windowsLacking(series, lack, true)) ?? [];
+  return without(common(used, onwards(from)), windowsFed(stored, metric));
+}
+
 /** The earliest start of a window, of any of the metric's shapes, that ends after a time. */
 export function firstStartIn(stored: PipelineItem, sink: SinkRecord, time = sink.from): number {
   return Math.min(time, ...shapesOfSink(stored, sink).map(({ window }) => firstStartAfter(window as Window, time)));

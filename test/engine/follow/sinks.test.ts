@@ -165,6 +165,31 @@ describe('a sink', () => {
     expect([news(), total()]).toEqual([['a 0 3 late partial'], 23]);
   });
 
+  it('keeps a series from being dropped that takes its late events from before a correction', async () => {
+    const { pipeline, total } = meter();
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use(...tenAnHour(0, 3));
+    await driver.deploy(pipeline({ version: 2, since: at(1) }));
+    await use([5, 0]);
+    const [{ series }] = await driver.reader.metrics();
+    await expect(driver.drop(series)).rejects.toThrow('sink stripe would never get an event');
+    await use([0.5, 3]);
+    await driver.deploy(pipeline({ version: 3, since: at(0) }));
+    await driver.drop(series);
+    await use([0.5, 400]);
+    expect(total()).toBe(433);
+  });
+
+  it('is not brought back to a metric that has lost a series between two others', async () => {
+    const { pipeline } = meter();
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use(...tenAnHour(0, 4));
+    await driver.deploy(pipeline({ version: 2, since: at(1) }));
+    await driver.deploy(pipeline({ version: 3, since: at(2) }, {}));
+    await driver.drop((await driver.reader.metrics()).find(({ version }) => version === 2).series);
+    await expect(driver.deploy(pipeline({ version: 3, since: at(2) }))).rejects.toThrow('would never get an event');
+  });
+
   it.each([
     ['there and back and there again', [{ window: '1d' }, {}, { window: '1d' }]],
     ['to another version, back, and there again', [{ version: 2 }, {}, { version: 2 }]],
