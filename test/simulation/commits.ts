@@ -41,7 +41,7 @@ export interface Commit {
   /** For a backfill's entry, which counts nothing itself: the commits whose one part it adds to some windows of a series. */
   fills?: { part: Part; shares: { metric: MetricSpec; range: number[]; commits: Commit[] }[] };
   /** For a void's entry, which counts nothing either. */
-  undoes?: { direct?: boolean; rows: Undone[] };
+  undoes?: { direct?: boolean; heard?: boolean; rows: Undone[] };
   /** Its rows for `onCommit`, once they have been worked out. */
   parts?: Map<string, string | undefined>;
 }

@@ -19,7 +19,7 @@ const linesOf = (book: Book, metric: MetricSpec, commit: Commit) =>
 
 /** Each row that the commit must give, and the ID of the call that has had it. */
 function partsOf(book: Book, commit: Commit): Map<string, string | undefined> {
-  const given = commit.fills || commit.undoes?.direct === false ? [] : book.world.metrics;
+  const given = commit.fills || commit.undoes?.heard === false ? [] : book.world.metrics;
   commit.parts ??= new Map(given.flatMap((metric) => linesOf(book, metric, commit)).map((line) => [line, undefined]));
   return commit.parts;
 }

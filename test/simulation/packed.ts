@@ -27,7 +27,8 @@ function readerOf(bytes: Uint8Array) {
   };
 }
 
-const JSON_STATES = 1;
+const [JSON_STATES, SIGNED] = [1, 4];
+const withSign = (number: number) => (number % 2 === 1 ? -(number + 1) / 2 : number / 2);
 const list = <T>(length: number, next: () => T) => Array.from({ length }, next);
 
 /** A numeric state comes back in units of its column's last decimal place, which is right for sums of whole numbers. */
@@ -58,7 +59,8 @@ export function unpack(bytes: Uint8Array): PackedWindow[] {
       const column = small.number() % 2 === 1 ? large : small;
       return own.map(() => column.number() - 1);
     };
-    const states = small.number() === JSON_STATES ? json() : numbers();
+    const form = small.number();
+    const states = form === JSON_STATES ? json() : numbers().map(form === SIGNED ? withSign : Number);
     return { series, states: own.map((one, at) => [one, states[at]]) };
   });
 }

@@ -72,9 +72,7 @@ export function unsentAmount(book: Book, but?: string): string | undefined {
     const ever = (sign: number) => own.flatMap(({ amount }) => unitsIn(String(amount), sign));
     if (book.isRestored) return [...new Set(ever(1))].filter((n) => !ever(-1).includes(n));
     const sum = String(own.reduce((all, { amount }) => all + amount, 0n));
-    // Where it is not known what the first code counted, a void goes by the correction, which leaves no key out.
-    const isOmitted = (unit: Unit) => first.family && unit.key === OMITTED_KEY && isVoided(book, unit);
-    return unitsIn(sum, -1).some((n) => !isOmitted(world.units[n] as Unit)) ? undefined : unitsIn(sum);
+    return unitsIn(sum, -1).length > 0 ? undefined : unitsIn(sum);
   };
   for (const start of new Set(amounts.map((one) => poolOf(one.start)))) {
     const billed = billedIn(start);

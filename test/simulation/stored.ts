@@ -32,7 +32,7 @@ export interface StoredEntry extends BatchName {
   lost: number;
   counts: { counted: number; duplicates: number; pairs: number; skipped?: number };
   pages?: Chunks;
-  /** The hooks hear of this entry of a void. Any other undoes only a backfill's copies. */
+  /** A sink hears of this entry of a void in any window. Any other counts as a backfill's copies. */
   direct?: boolean;
 }
 

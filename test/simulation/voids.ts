@@ -14,6 +14,7 @@ import type { Process } from './process.ts';
 import type { Vector } from './rows.ts';
 import { allCommits, type Expected, expectedRows, PARTS, type Part, type Place, unitsOfRow } from './rows.ts';
 import { ENDED, entryOf, kindOf, notesIn, recordOf, type StoredNote, statesIn, VOID_LANE } from './stored.ts';
+import { unitsIn } from './values.ts';
 import { endOf } from './windows.ts';
 
 /** What the command was asked for. */
@@ -154,6 +155,17 @@ function standsIn({ site: { book }, version }: Process, commit: Commit, missed: 
   return now !== undefined && ownerOf(book.listings, now, copy.start) === copy.metric && fed.some(isGone);
 }
 
+/** Those that the hooks hear of, and that these entries take out as copies. Only a correction can be the reason. */
+function disputedOf(book: Book, heard: Undone[], entries: Item[]): Undone[] {
+  const states = entries.flatMap((item) => (entryOf(item).direct ? [] : [...statesIn(book.store, item)]));
+  const isCorrected = (own: MetricSpec) => [...book.fills.values()].some(({ metric }) => own.family?.includes(metric));
+  return heard.filter(
+    ({ metric, unit }) =>
+      isCorrected(metric) &&
+      states.some(([id, , state]) => id === seriesOf(book, metric)?.id && unitsIn(state, -1).includes(unit.n)),
+  );
+}
+
 /** For a transaction that has a void's note. */
 export function judgeVoid(process: Process, items: Item[]): void {
   const { book, world } = process.site;
@@ -195,16 +207,20 @@ export function judgeVoid(process: Process, items: Item[]): void {
   if (copied.length > 0) world.reached.add("a void took out a backfill's copy");
   if (book.isRestored) world.reached.add('a restored table voided an event');
   let left = fed.length + copied.length;
-  for (const item of items.filter((one) => kindOf(one) === 'journal')) {
+  const entries = items.filter((one) => kindOf(one) === 'journal');
+  const disputed = disputedOf(book, fed, entries);
+  for (const item of entries) {
     const entry = entryOf(item);
     const { watermark, direct } = entry;
-    const own = (direct ? fed : copied).filter(({ part }) => (part === 'late') === (watermark ?? 0) >= ENDED);
+    const heard = direct || disputedOf(book, fed, [item]).length > 0;
+    const all = heard ? fed.filter((one) => disputed.includes(one) !== direct) : copied;
+    const own = all.filter(({ part }) => (part === 'late') === (watermark ?? 0) >= ENDED);
     const rows = own.map((one) => placed(book, one, watermark));
     const [stray] = [...statesIn(book.store, item)].filter(
       ([id]) => !own.some(({ metric }) => seriesOf(book, metric)?.id === id),
     );
     if (stray) world.fail('Voided', `a void's entry ${entry.commit} changes the series ${stray[0]}, and should not`);
-    const commit = { ...ownCommit(book, entry, process), undoes: { direct, rows } };
+    const commit = { ...ownCommit(book, entry, process), undoes: { direct, heard, rows } };
     checkCommitter(book, commit);
     commitsOf(book, VOID_LANE).push(commit);
     left -= rows.length;

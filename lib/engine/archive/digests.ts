@@ -8,7 +8,7 @@ import type { Interval } from '../log/intervals.ts';
 import { DAWN_OF_TIME } from '../log/intervals.ts';
 import { END_OF_TIME } from '../log/watermark.ts';
 
-/** `range` has the starts of the windows that were fed. A series that took nothing has none. */
+/** `range` has the starts of the windows that were fed. A series that took nothing has none, or in a backfill's note an empty hash. */
 export type Digest = [series: string, range: Interval, hash: string];
 
 const HASH_LENGTH = 8;
@@ -31,10 +31,10 @@ export class Digests {
     return this.#hashes.get(metric)?.copy().digest('base64url').slice(0, HASH_LENGTH);
   }
 
-  all(): Digest[] {
-    return [...this.#hashes.keys()].map((metric) => {
+  all(metrics = [...this.#hashes.keys()]): Digest[] {
+    return metrics.map((metric) => {
       const { series, until = END_OF_TIME } = metric;
-      return [series.id, [series.start ?? DAWN_OF_TIME, until], this.of(metric) as string];
+      return [series.id, [series.start ?? DAWN_OF_TIME, until], this.of(metric) ?? ''];
     });
   }
 }

@@ -51,7 +51,7 @@ export interface EntryHeader extends Batch {
   replayed: boolean;
   /** The rows in each call of `onCommit`, or 0 if the code that committed it did not have that hook. */
   feedRows: number;
-  /** In a lane of work on the past: it changes what the shards' commits added. Any other is about a backfill's copies. */
+  /** In a lane of work on the past: it changes what the shards' commits added, as a sink has had it. Any other counts as a backfill's copies. */
   direct?: true;
   chunks?: Chunks;
   archived?: Archived;

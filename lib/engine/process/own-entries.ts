@@ -53,12 +53,12 @@ export function addToStep(
   }
 }
 
-/** Gives the cursor with those entries. It has yet to take its next version. */
+/** `heard` is whether `onCommit` gets them. Gives the cursor with those entries. It has yet to take its next version. */
 export async function ownEntries(
   { table, pipeline }: Runtime,
   known: Cursor,
   gathered: Gathering,
-  { watermark, direct }: Pick<EntryHeader, 'watermark' | 'direct'>,
+  { watermark, direct, heard }: Pick<EntryHeader, 'watermark' | 'direct'> & { heard?: boolean },
 ): Promise<[Cursor, Write[]]> {
   const at = table.clock.now();
   const writes: Write[] = [];
@@ -83,7 +83,7 @@ export async function ownEntries(
       totalCells: cursor.cells,
       reach: cursor.reach,
       replayed: false,
-      feedRows: direct && pipeline.onCommit ? ROWS_PER_COMMIT_CALL : 0,
+      feedRows: heard && pipeline.onCommit ? ROWS_PER_COMMIT_CALL : 0,
       direct,
       chunks,
     };

@@ -191,6 +191,38 @@ describe('a sink', () => {
   });
 
   it.each([
+    ['is never whole', { of: ({ n }) => (n === 1 ? 'junk' : 2 * n) }, 0],
+    ['is replaced while the window is open', { of: ({ n }) => 2 * n }, 1],
+  ])('is not credited what only a correction counted, which %s', async (_, code, deploys) => {
+    const { pipeline, total } = meter();
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use([0.1, 1], [0.5, 100]);
+    await driver.deploy(pipeline({ ...code, version: 2, since: at(0) }), { accept: ['usage'] });
+    await driver.void({ where: { n: 100 }, from: at(0), to: at(1) });
+    if (deploys) await driver.deploy(pipeline({ ...code, version: 3 }));
+    await use([2, 0]);
+    expect(total()).toBe(101);
+    await driver.deploy(pipeline({ version: 4, since: at(0) }));
+    expect(total()).toBe(1);
+  });
+
+  it.each([
+    ['left out', { where: ({ n }) => n < 100 }, 1],
+    ['made smaller', { of: ({ n }) => Math.min(n, 20) }, 21],
+    ['kept', {}, 1],
+  ])('is not credited more than a correction %s, after its rollback to a partial series', async (_, code, sum) => {
+    const { pipeline, total } = meter();
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use([0.1, 1]);
+    await driver.deploy(pipeline({ version: 2 }));
+    await use([0.5, 100], [2, 0]);
+    await driver.deploy(pipeline({ ...code, version: 3, since: at(0) }), { accept: ['usage'] });
+    await driver.deploy(pipeline({ version: 2 }));
+    await driver.void({ where: { n: 100 }, from: at(0), to: at(1) });
+    expect(total()).toBe(sum);
+  });
+
+  it.each([
     ['there and back and there again', [{ window: '1d' }, {}, { window: '1d' }]],
     ['to another version, back, and there again', [{ version: 2 }, {}, { version: 2 }]],
     ['to a since inside a window', [{ window: '15m', since: at(1.25) }]],

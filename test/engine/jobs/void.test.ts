@@ -132,13 +132,10 @@ describe('a void', () => {
   });
 
   it.each([false, true])(
-    'credits by the copy if the series that was fed is out of reach. Dropped: %s',
+    'gives onCommit the copy if the series that was fed is out of reach. Dropped: %s',
     async (drops) => {
-      const [sent, committed] = [new Map(), new Map()];
-      const hooks = {
-        sinks: { out: { metric: 'used', send: async ({ id, amount }) => void sent.set(id, amount) } },
-        onCommit: async ({ id, rows }) => void committed.set(id, rows[0].late),
-      };
+      const committed = new Map();
+      const hooks = { onCommit: async ({ id, rows }) => void committed.set(id, rows[0].late) };
       const { driver, send, voidIds } = driverOf(define({ used }, hooks));
       await send([1, 0.1, 1], [2, 0.2, 9000], [3, 1.5, 10], [4, 2.5, 10]);
       // It throws on the first event, so the window is never whole.
@@ -147,7 +144,7 @@ describe('a void', () => {
       await send([5, 3.5, 0]);
       if (drops) await driver.drop((await driver.reader.metrics())[0].series);
       await voidIds(2);
-      expect([[...sent.values()].at(-1), [...committed.values()].at(-1)]).toEqual(['-9000', '-9000']);
+      expect([...committed.values()].at(-1)).toBe('-9000');
     },
   );
 

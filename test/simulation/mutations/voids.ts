@@ -73,7 +73,9 @@ export const VOIDS: Mutation[] = [
     name: 'no-copy-stands-in',
     breaks: ['Voided', 'Cut', 'Feed'],
     needs: ['voids', 'correction', 'manyEvents'],
-    patches: [patch('engine/jobs/void/holders', 'return withStandIns(past, heading, holders);', 'return holders;')],
+    patches: [
+      patch('engine/jobs/void/holders', 'return withStandIns(past, heading, withAgreed(', 'return (withAgreed('),
+    ],
   },
   {
     name: 'void-leaves-no-lack',
@@ -147,7 +149,7 @@ export const VOIDS: Mutation[] = [
     name: 'feed-misses-voids',
     breaks: ['Ends', 'Feed'],
     needs: ['voids', 'feed'],
-    patches: [patch('engine/process/own-entries', 'direct && pipeline.onCommit', 'false')],
+    patches: [patch('engine/process/own-entries', 'heard && pipeline.onCommit', 'false')],
   },
   {
     name: 'void-has-rows-twice',

@@ -9,6 +9,7 @@ import { aggregates } from '../../../define/aggregates/index.ts';
 import type { Measurement } from '../../../define/pipeline/measure.ts';
 import type { Metric } from '../../../define/pipeline/metric.ts';
 import type { Source } from '../../../define/pipeline/source.ts';
+import { isSameWindow } from '../../../define/pipeline/windows.ts';
 import type { Digest } from '../../archive/digests.ts';
 import { Digests } from '../../archive/digests.ts';
 import type { Heading, ReadEvent } from '../../archive/events.ts';
@@ -38,8 +39,10 @@ export type Chosen = Pick<ReadEvent, 'place' | 'time' | 'isDate' | 'joins'>;
 export interface Holder {
   series: Series;
   range: Interval;
-  /** Sinks and `onCommit` hear of the events by it: the commit fed it, or it stands in for a series that the commit fed. */
+  /** `onCommit` hears of the events by it: the commit fed it, or it stands in for a series that the commit fed. */
   direct: boolean;
+  /** The commit fed it, and no correction has counted the events otherwise. So this is what a sink has been given. */
+  agreed?: boolean;
   /** The chosen events that it has, each with what it added if that is known. */
   events: [event: Chosen, added?: Measurement[]][];
   /** Why they cannot be taken out. */
@@ -151,10 +154,24 @@ function withStandIns({ dropped }: Past, heading: Heading, holders: Holder[]): H
   });
 }
 
+/** A sink may have been given an event as any series of the name counted it, or left it out. */
+function withAgreed({ stored, dropped }: Past, copied: Digest[], holders: Holder[]): Holder[] {
+  const nameOf = (id: string) => dropped.get(id) ?? stored.series.find((one) => one.id === id)?.metric;
+  return holders.map((fed) => {
+    const { series, events } = fed;
+    const differs = ([id, range]: Digest) =>
+      nameOf(id) === series.metric &&
+      events.some(([event]) => isIn(series, range, event)) &&
+      !holders.some((one) => one.series.id === id && !one.obstacle && isSameWindow(one.series.window, series.window));
+    return { ...fed, agreed: fed.direct && !copied.some(differs) };
+  });
+}
+
 export async function holdersOf(past: Past, commit: number, bytes: Uint8Array, events: Chosen[]): Promise<Holder[]> {
   const { heading } = readEvents(bytes, past.source);
   const copied = (await past.copies(commit)).flatMap(({ digests }) => digests);
-  const candidates = candidatesOf(past, commit, heading, copied);
+  const taken = copied.filter(([, , hash]) => hash);
+  const candidates = candidatesOf(past, commit, heading, taken);
   const { digests, added, inDoubt } = await planAgain(past, candidates, commit, bytes, events);
   const holders = candidates.map(({ hash, metric, ...holder }): Holder => {
     const { series, range } = holder;
@@ -169,5 +186,5 @@ export async function holdersOf(past: Past, commit: number, bytes: Uint8Array, e
       obstacle: inDoubt.has(metric) ? 'it was counted during an erasure' : cannot,
     };
   });
-  return withStandIns(past, heading, holders);
+  return withStandIns(past, heading, withAgreed(past, copied, holders));
 }

@@ -52,7 +52,7 @@ const MOST_BYTES = MAX_PIPELINE_BYTES + 40 * KB;
 
 type VoidRecord = JobRecord & VoidBody;
 
-function negativesOf(finds: Find[], direct: boolean): Gathering {
+function negativesOf(finds: Find[], isWanted: (holder: Holder) => unknown): Gathering {
   const gathered = newGathering();
   // Each commit has metrics of its own. With one for each series, an entry has each row once.
   const shared = new Map<string, Metric>();
@@ -61,7 +61,7 @@ function negativesOf(finds: Find[], direct: boolean): Gathering {
     return shared.get(id) as Metric;
   };
   for (const { holders, watermark } of finds)
-    for (const { series, range, events } of holders.filter((one) => one.direct === direct && !one.obstacle))
+    for (const { series, range, events } of holders.filter((one) => isWanted(one) && !one.obstacle))
       for (const [, added = []] of events) {
         const own = added.map((one) => ({ ...one, metric: sharedFor(series, one.metric) }));
         addToStep(gathered, own, watermark, range);
@@ -129,7 +129,9 @@ async function commitFinds(runtime: Deployed, record: VoidRecord, found: Found, 
   const { table, clock, stored: planned } = runtime;
   const [lane] = next;
   const noted: Noted | undefined = await putNotes(runtime, lane, finds.map(noteOf));
-  const [fed, copied] = [negativesOf(finds, true), negativesOf(finds, false)];
+  const fed = negativesOf(finds, ({ agreed }) => agreed);
+  const disputed = negativesOf(finds, ({ direct, agreed }) => direct && !agreed);
+  const copied = negativesOf(finds, ({ direct }) => !direct);
   const events = finds.reduce((sum, find) => sum + find.events.length, 0);
   const stateOf = ({ deployment, next, dropped, jobs: [job] }: PipelineItem) =>
     JSON.stringify([deployment.number, next, job?.id, job?.at, dropped.length]);
@@ -140,10 +142,11 @@ async function commitFinds(runtime: Deployed, record: VoidRecord, found: Found, 
     const head = await loadHead(table);
     if (!head.lanes.has(VOID_LANE)) return AGAIN;
     const watermark = head.noted;
-    const [first, direct] = await ownEntries(runtime, before, fed, { watermark, direct: true });
-    const [second, ofCopies] = await ownEntries(runtime, first, copied, { watermark });
-    const [third, notes] = withNotes(second, noted, watermark);
-    const cursor = withFence(third);
+    const [first, direct] = await ownEntries(runtime, before, fed, { watermark, direct: true, heard: true });
+    const [second, heard] = await ownEntries(runtime, first, disputed, { watermark, heard: true });
+    const [third, ofCopies] = await ownEntries(runtime, second, copied, { watermark });
+    const [last, notes] = withNotes(third, noted, watermark);
+    const cursor = withFence(last);
     const job = stored.jobs[0] as Job;
     const jobs = stored.jobs.with(0, { ...job, at: [job.at[0], JSON.stringify(next)] });
     const changes = withOutOfReach(stored, finds);
@@ -157,7 +160,7 @@ async function commitFinds(runtime: Deployed, record: VoidRecord, found: Found, 
       headWrite(withWorkAtNoted(head, cursor)),
       cursorWrite(cursor),
     ];
-    if (!(await table.transact([...writes, ...direct, ...ofCopies, ...notes]))) return AGAIN;
+    if (!(await table.transact([...writes, ...direct, ...heard, ...ofCopies, ...notes]))) return AGAIN;
     await requestFold(runtime, before, cursor);
   });
 }

@@ -108,7 +108,7 @@ async function addCommit(work: Work, step: Step, commit: IndexedCommit, bytes: U
       else noteFailure(covered, { spans: [timesIn(window, event)], watermark }, 1, `${identity}: ${outcome}`);
     }
   }
-  step.copies.push({ commit: commit.commit, digests: digests.all() });
+  step.copies.push({ commit: commit.commit, digests: digests.all(metrics) });
 }
 
 /** False if the fold has not caught up after a short wait. A longer one is the sweep's, whose looks cost less than a function's time. */
