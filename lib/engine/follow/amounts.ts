@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { addResults, negated } from '../../define/aggregates/decimal.ts';
+import { ShardtallyError } from '../../define/errors.ts';
 import type { KeyParts } from '../../define/keys.ts';
 import type { Series } from '../log/series.ts';
 import type { Decision } from './settle.ts';
@@ -25,7 +26,7 @@ export type Sent = [
   total: string,
   /** What each series had taken from the shards when it was last seen, which outlasts its rows. */
   taken: Record<string, string>,
-  /** The deployment in which it was last set to a whole row. */
+  /** The deployment in which it was last written. */
   setIn: number,
   /** If the row's name has only a hash of it. */
   longKey?: KeyParts,
@@ -49,6 +50,9 @@ export interface Occasion {
   first: number;
 }
 
+const IN_DOUBT =
+  'a correction was rolled back before the sink had got through it, and the sink cannot tell which events it had counted. Correct the metric again, with the same "since"';
+
 const sumOf = (amounts: (string | undefined)[]) =>
   amounts.reduce<string>((sum, one) => addResults(sum, one ?? '0'), '0');
 
@@ -59,11 +63,15 @@ function figureOf(before: Sent | undefined, shares: Share[], { whole, isFedSince
   const [, sent = '0', known = {}, setIn = 0] = before ?? [];
   const gainOf = (share: Share) => sumOf([takenBy(share), negated(known[share.series.id] ?? '0')]);
   if (!whole || setIn > whole.deployment) return [sumOf([sent, ...shares.map(gainOf)]), false];
+  // A row does not say when it gained an event or a copy. One from before the rollback would be in the whole row too.
+  const isInDoubt = (share: Share) =>
+    share.series.id === whole.series
+      ? share.late !== undefined && share.copied !== undefined
+      : share.series.listedBy <= whole.deployment && setIn < whole.deployment && gainOf(share) !== '0';
+  if (shares.some((share) => isFedSince(share.series.id) && isInDoubt(share))) throw new ShardtallyError(IN_DOUBT);
   const partOf = (share: Share) => {
     if (share.series.id === whole.series) return sumOf([share.value, share.late]);
-    // With no account, all that an older series has is taken to be from before.
-    const hasGained = isFedSince(share.series.id) && (before || share.series.listedBy > whole.deployment);
-    return hasGained ? gainOf(share) : '0';
+    return isFedSince(share.series.id) ? gainOf(share) : '0';
   };
   return [sumOf(shares.map(partOf)), true];
 }
@@ -74,7 +82,7 @@ export function amountsDue(
   occasion: Occasion,
 ): Decision<Sent, Amount> {
   const { deployment, whole, isChange, always, first } = occasion;
-  const [next = first, sent = '0', known = {}, setIn = 0, key = longKey] = before ?? [];
+  const [next = first, sent = '0', known = {}, , key = longKey] = before ?? [];
   const taken = { ...known, ...Object.fromEntries(shares.map((share) => [share.series.id, takenBy(share)])) };
   const [total, isSet] = figureOf(before, shares, occasion);
   const isWhole = whole?.deployment === deployment;
@@ -88,7 +96,7 @@ export function amountsDue(
   if (values.length > 0) amounts.push([sumOf(values), false]);
   if (change !== '0') amounts.push([change, true]);
   if (amounts.length === 0 && !(always && before) && isDeepStrictEqual(taken, known)) return undefined;
-  const state: Sent = [next + amounts.length, total, taken, isSet ? deployment : setIn];
+  const state: Sent = [next + amounts.length, total, taken, deployment];
   if (key) state[4] = key;
   const calls = amounts.map(
     ([amount, late], at): Amount =>

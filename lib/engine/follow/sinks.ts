@@ -43,6 +43,7 @@ import { firstRows, higherOf, interleaved } from '../storage/sorted.ts';
 import { concurrently } from '../storage/table.ts';
 import type { Amount, Sent, SinkReading } from './amounts.ts';
 import { amountsDue } from './amounts.ts';
+import { keyHashOf } from './aside.ts';
 import type { Follower, Run } from './run.ts';
 import { settle } from './settle.ts';
 import { watching } from './watch.ts';
@@ -102,6 +103,20 @@ async function readShares(
     : undefined;
 }
 
+type Base = NonNullable<SinkRecord['owed']>[number];
+
+/** What the sink has yet to finish of earlier corrections, for a row's key. */
+function owedFor({ run: { stored, position }, record, all }: SinkWatch, name: string): Base[] {
+  if (!record.owed?.length) return [];
+  const hash = keyHashOf(name);
+  const left = windowsOwed(stored, { ...position, aside: position.aside.filter((key) => key.hash === hash) });
+  return record.owed.flatMap((one) => {
+    const series = all.find(({ id }) => id === one.series);
+    const kept = series ? onwards(series.expired ?? DAWN_OF_TIME) : [];
+    return { ...one, windows: common(common(one.windows, left), kept) };
+  });
+}
+
 async function look(watch: SinkWatch, names: string[], touched: boolean): Promise<Looked> {
   const { run, sink, record } = watch;
   const { table, stored } = run;
@@ -113,25 +128,14 @@ async function look(watch: SinkWatch, names: string[], touched: boolean): Promis
   const readings = await readShares(watch, names);
   if (!readings) return looked;
   const deployment = stored.deployment.number;
-  const bases = [
-    ...wholeFor(stored, record).map(({ series, windows }) => ({
-      series: series.id,
-      deployment,
-      windows,
-      fed: undefined,
-    })),
-    ...(record.owed ?? []).map((one) => {
-      const series = watch.all.find(({ id }) => id === one.series);
-      const left = common(one.windows, windowsOwed(stored, run.position));
-      return { ...one, windows: series ? common(left, onwards(series.expired ?? DAWN_OF_TIME)) : [] };
-    }),
-  ];
+  const present = wholeFor(stored, record).map(({ series, windows }) => ({ series: series.id, deployment, windows }));
   const voided = new Map(watch.all.map((series) => [series.id, windowsVoided(series)]));
   const written = new Map<Key, [key: KeyParts, era: number]>();
   const send = async ({ name, account }: { name: string; account: Account<Sent, Amount> }) => {
     const reading = readings.get(name) as SinkReading;
     const start = startIn(name) as number;
-    const whole = bases.find(({ windows }) => meet(windows, [[start, start + 1]]));
+    const hasRow = ({ windows }: Pick<Base, 'windows'>) => meet(windows, [[start, start + 1]]);
+    const whole: Base | undefined = present.find(hasRow) ?? owedFor(watch, name).find(hasRow);
     const isChange = !touched && start < (run.position.windows[PASSED] ?? start);
     const key = keyOf({ name, longKey: reading.longKey ?? account.state?.[4] });
     const era = watch.eras(key, Object.keys(account.state?.[2] ?? {}));

@@ -6,7 +6,8 @@
  * - Where the metric is whole, the figure is the row that a read gives, and so follows a correction. Rows go by their
  *   windows' starts, so such a stretch must not begin or end inside a window of any of the metric's series.
  * - A correction can move events between rows, so half of one must not stand. Where a deploy comes before the sink has
- *   got through a whole window, it still goes by that series, and adds what the others are fed from then on.
+ *   got through a whole window, it still goes by that series, and adds what the others are fed from then on. Where a
+ *   rollback leaves a row in doubt about that, its key waits until the window is whole again.
  * - When more of it becomes whole, its sinks are asked to look at those windows again.
  */
 

@@ -49,7 +49,12 @@ function driverOf(definition, options) {
       await driver.settle();
     }
   };
-  return { driver, use };
+  /** Unlike `advance`, it moves the clock while a hook fails. */
+  const wait = (time) => {
+    now += time;
+    return driver.settle();
+  };
+  return { driver, use, wait };
 }
 
 const tenAnHour = (from, to) => Array.from({ length: to - from }, (_, hour) => [from + hour + 0.5, 10]);
@@ -446,6 +451,87 @@ describe('a sink whose calls go wrong', () => {
     await mend(driver);
     await use([0.5, 20, 'b']);
     expect(total()).toBe(22);
+  });
+
+  /** Hour 0 is partial in version 2. `overtake` corrects it, and deploys again before the sink is through for "a". */
+  async function partialFor(refused = ['a']) {
+    const service = failingFor(({ key, late }) => late && refused.includes(key[0]));
+    const { pipeline } = service;
+    const { driver, use, wait } = driverOf(pipeline(), { archive: true });
+    await use([0.5, 1]);
+    await driver.deploy(pipeline({ version: 2 }));
+    await use([5, 0]);
+    const tried = async (work) => {
+      const expected = (error) => expect(error.message).toMatch(/: refused|cannot tell/);
+      await work.catch(expected);
+      for (const _ of [1, 2]) await wait(MINUTE).catch(expected);
+    };
+    const deploy = (metric) => tried(driver.deploy(pipeline(metric)));
+    return {
+      ...service,
+      driver,
+      deploy,
+      use: (...events) => tried(use(...events)),
+      async overtake(version) {
+        await deploy({ version: 3, since: at(0), of: ({ n }) => (n === 1 ? 2 : n) });
+        await deploy({ version });
+      },
+      mend() {
+        refused.length = 0;
+        return tried(wait(20 * MINUTE));
+      },
+    };
+  }
+
+  it.each([2, 4])(
+    'keeps a late event whose call fails, once it has finished what version %i overtook',
+    async (next) => {
+      const refused = ['a'];
+      const { use, overtake, total, mend } = await partialFor(refused);
+      await overtake(next);
+      await mend();
+      refused.push('b');
+      await use([0.5, 20, 'b']);
+      await mend();
+      expect(total()).toBe(22);
+    },
+  );
+
+  it('has a late event after a rollback, while another key holds the correction up', async () => {
+    const { use, overtake, total, mend } = await partialFor();
+    await overtake(2);
+    await use([0.5, 20, 'b']);
+    await mend();
+    expect(total()).toBe(22);
+  });
+
+  it.each(['before the correction', 'after its rollback'])(
+    'waits for another correction if it cannot tell that a late event came %s',
+    async (when) => {
+      const { driver, use, overtake, total, deploy, mend } = await partialFor(['b']);
+      await use([0.5, 20, 'b']);
+      if (when.startsWith('before')) await use([0.5, 300, 'b']);
+      await overtake(2);
+      if (when.startsWith('after')) await use([0.5, 300, 'b']);
+      await mend();
+      expect(total()).toBe(22);
+      expect(JSON.stringify((await status(driver.ports)).followers)).toContain('cannot tell');
+      await deploy({ version: 4, since: at(0) });
+      await mend();
+      expect(total()).toBe(321);
+    },
+  );
+
+  it('waits too if the correction is back, and has only some of what came meanwhile', async () => {
+    const { use, total, deploy, mend } = await partialFor();
+    const correction = { version: 3, since: at(0), of: ({ n }) => (n === 7 ? 'junk' : 2 * n) };
+    await deploy(correction);
+    await deploy({ version: 4 });
+    await use([0.5, 7]);
+    await use([0.5, 20]);
+    await deploy(correction);
+    await mend();
+    expect(total()).toBe(2);
   });
 
   it('takes a voided event back once, though the correction that it has yet to finish lacks it too', async () => {

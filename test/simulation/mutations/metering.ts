@@ -99,12 +99,12 @@ export const METERING: Mutation[] = [
     name: 'sink-adds-gains-from-before',
     breaks: ['Ends'],
     needs: ['voidedUnsent'],
-    patches: [patch('engine/follow/amounts', 'isFedSince(share.series.id)', 'true')],
+    patches: [patch('engine/follow/amounts', 'isFedSince(share.series.id) ?', 'before ?')],
   },
   {
     name: 'sink-keeps-to-a-finished-correction',
     breaks: ['Ends'],
     needs: ['lateAfterRollback'],
-    patches: [patch('engine/follow/sinks', 'common(one.windows, windowsOwed(stored, run.position))', 'one.windows')],
+    patches: [patch('engine/follow/sinks', 'common(one.windows, left)', 'one.windows')],
   },
 ];
