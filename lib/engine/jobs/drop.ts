@@ -12,13 +12,13 @@ import { MAX_DROPPED } from '../../define/limits/protocol.ts';
 import { addsUp, isSink } from '../../define/pipeline/hooks.ts';
 import type { JobKind, Order } from '../fold/job-work.ts';
 import { reachCut } from '../fold/job-work.ts';
-import { currentSeries } from '../log/coverage.ts';
+import { currentSeries, lacksIn } from '../log/coverage.ts';
 import { loadHead } from '../log/head.ts';
 import { common, isoOf, meet, onwards } from '../log/intervals.ts';
 import { readJournal } from '../log/journal.ts';
 import { isShardLane, VOID_LANE } from '../log/lane-names.ts';
 import { loadCursors } from '../log/lanes.ts';
-import { sentBefore, unsent } from '../log/owed.ts';
+import { isPeer, sentBefore, unsent } from '../log/owed.ts';
 import type { PipelineItem, SinkRecord } from '../log/pipeline-item.ts';
 import type { Position } from '../log/positions.ts';
 import { finalsOf, loadPositions, placeIn, titleOf } from '../log/positions.ts';
@@ -33,6 +33,9 @@ import type { Table } from '../storage/table.ts';
 /** Whether `onFinal` has yet to get some of its rows. While its metric goes on, more can still come. */
 async function owesFinals(table: Table, stored: PipelineItem, series: Series): Promise<boolean> {
   if (!stored.followers.includes('onFinal')) return false;
+  // A rollback stops that backfill, and must find the windows that it takes back.
+  if (stored.series.some((one) => series.window && isPeer(one, series) && lacksIn(one, 'filling').length > 0))
+    return true;
   const from = sentBefore(await finalsOf(table), series);
   if (isEndOfTime(from)) return false;
   if (currentSeries(stored, series.metric)) return true;

@@ -166,3 +166,14 @@ it('takes a closed window back after a series of another metric has been dropped
   await deploy(hourly(SUM));
   expect(await billed()).toBe(1);
 });
+
+it('keeps a series for a rollback while its heir is being filled', async () => {
+  const { world, use, deploy, stall, billed } = story(hourly(SUM));
+  await use(4.5);
+  await deploy(hourly(COUNT, 0));
+  await stall(2);
+  const [first] = await world.reader.metrics();
+  await expect(drop({ table: tableOf(world.ports), report() {} }, first.series)).rejects.toThrow('has yet to get');
+  await deploy(hourly(SUM));
+  expect(await billed()).toBe(1);
+});
