@@ -17,6 +17,7 @@ import type { Process } from './process.ts';
 import { CURRENT } from './release.ts';
 import { type Vector, vectorNow } from './rows.ts';
 import { HOUR } from './scenario.ts';
+import { noteDoubt } from './sinks.ts';
 import {
   type BatchName,
   cursorOf,
@@ -339,6 +340,7 @@ export function isRefusal({ release, site }: Process, cause: string): boolean {
 
 export function noteReport(process: Process, report: Report): void {
   if (!('cause' in report) || isRefusal(process, report.cause)) return;
+  if (/the sink cannot tell/.test(report.cause)) noteDoubt(process.site.book);
   if (ENGINE_ERROR.test(report.cause) || BROKEN_INVARIANT.test(report.cause)) {
     process.site.world.fail('Crash', JSON.stringify(report));
   }

@@ -1,9 +1,9 @@
 // Scenes in which a deploy comes while a correction is half done.
 
 import { changeMetrics } from './changes.ts';
-import type { Unit } from './events.ts';
+import { send, type Unit } from './events.ts';
 import { explainable, explainRow } from './explanations.ts';
-import { isIn, type MetricSpec } from './metrics.ts';
+import { isIn, type MetricSpec, OMITTED_KEY } from './metrics.ts';
 import { deliver, named, type Sites } from './overtakes.ts';
 import { allCommits, expectedRows, unitsOfRow } from './rows.ts';
 import { CORRECTED, DAY, MINUTE } from './scenario.ts';
@@ -104,7 +104,20 @@ async function lateAfterRollback(site: Site): Promise<void> {
   await deliver([site], { key: 'v', time });
 }
 
-const SCENES = { stoppedFill, copiedTwice, voidedUnsent, lateAfterRollback };
+/** An event that only a correction has counted is voided, and the correction is replaced while its window is open. */
+async function voidedOmitted(site: Site): Promise<void> {
+  const [next, heir] = [unused(site, false, true), unused(site, true, true)];
+  if (!next || !heir) return;
+  const time = site.world.clock.now() + 20 * MINUTE;
+  for (const key of ['k', OMITTED_KEY]) await send(site.world, 'a', undefined, { key, time });
+  await deliver([site], { key: 'k', time });
+  await become(site, heir);
+  await sweepFor(site, 4);
+  await runVoid(site, { where: { key: OMITTED_KEY }, from: time, to: time + 1 });
+  await become(site, next);
+}
+
+const SCENES = { stoppedFill, copiedTwice, voidedUnsent, lateAfterRollback, voidedOmitted };
 
 export async function meetCorrections([site, ...others]: Sites): Promise<void> {
   const { world } = site;

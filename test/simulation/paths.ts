@@ -63,6 +63,7 @@ export const PATHS = {
   'a sink got an amount again': COMMON,
   'a sink got a negative amount': RARE,
   'a sink got a partial row': COMMON,
+  'a sink was in doubt, which ends a run': RARE,
   'days were added up': COMMON,
   'a hook threw': COMMON,
   'a hook hung': COMMON,

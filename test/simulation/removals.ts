@@ -41,16 +41,18 @@ export const folderOf = ({ ports, site, release }: Process): JobFolder => ({
 
 /** With no faults, a command must get to its end. */
 export async function command(process: Process, work: () => Promise<void>): Promise<void> {
-  const { world } = process.site;
-  const { isDeployed, rolling, book } = process.site;
-  const stormy = world.stormy || !isDeployed || book.pipeline.upgrade || (rolling && world.scenario.has.voids);
+  const { site } = process;
+  const { world, book } = site;
+  const isStormy = () =>
+    world.stormy || !site.isDeployed || book.pipeline.upgrade || (site.rolling && world.scenario.has.voids);
+  const wasStormy = isStormy();
   // The switch that gives the series of version 1.0.0 their names may not be visible yet.
   const namedAt = book.deployments.find(({ version }) => version !== undefined)?.at ?? 0;
   const wait = namedAt + LONGEST_TRANSACTION - world.clock.now();
   if (world.scenario.has.fromFirst && wait > 0) await world.clock.sleep(wait);
   const outcome = await invoke(process, work);
   // Faults can leave the list of jobs full.
-  if (!stormy && 'mishap' in outcome && !/10 jobs are waiting/.test(String(outcome.error)))
+  if (!wasStormy && !isStormy() && 'mishap' in outcome && !/10 jobs are waiting/.test(String(outcome.error)))
     world.fail('Removed', `${process.name} gave up: ${outcome.error}`);
 }
 

@@ -26,7 +26,7 @@ async function runSeed(seed: number, trace: boolean, result: Result): Promise<vo
   const ended = new Promise<Violation | undefined>((resolve) => {
     end = resolve;
   });
-  const world = createWorld(scenarioOf(seed), (rule, detail) => end({ rule, detail }));
+  const world = createWorld(scenarioOf(seed), end);
   if (trace) {
     const { has, ...sizes } = world.scenario;
     console.log(JSON.stringify({ ...sizes, has: Object.keys(has).filter((name) => has[name as Feature]) }));

@@ -236,9 +236,10 @@ const CORRECTIONS = {
   copiedTwice: 0.1,
   voidedUnsent: 0.3,
   lateAfterRollback: 0.2,
+  voidedOmitted: 0.15,
 };
 
-export const CORRECTED = ['stoppedFill', 'copiedTwice', 'voidedUnsent', 'lateAfterRollback'] as const;
+export const CORRECTED = ['stoppedFill', 'copiedTwice', 'voidedUnsent', 'lateAfterRollback', 'voidedOmitted'] as const;
 
 export type Feature =
   | 'fromFirst'
@@ -393,7 +394,7 @@ export function scenarioOf(seed: number): Scenario {
   has.erasedFirst &&= has.erasures;
   has.droppedAfter &&= has.sinks && has.correction && has.drops;
   has.resentAfter &&= has.ids || has.marks;
-  has.voidedUnsent &&= has.sinks && has.voids;
+  for (const scene of ['voidedUnsent', 'voidedOmitted'] as const) has[scene] &&= has.sinks && has.voids;
   has.lateAfterRollback &&= has.sinks;
   for (const scene of CORRECTED)
     has[scene] &&= has.correction && has.archive && has.lateness && !has.calendar && !has.drops && !has.hookDeploys;

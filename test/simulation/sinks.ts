@@ -57,6 +57,16 @@ export function noteAmount(book: Book, call: SinkCall, delivered: boolean): void
   if (delivered) dues.amounts.set(id, { row, start, amount, partial });
 }
 
+/** Only a series that has come back can leave a row in doubt. */
+export function noteDoubt({ world, deployments }: Book): void {
+  const hasComeBack = (metric: MetricSpec) =>
+    /10+1/.test(deployments.map(({ version = 1 }) => Number(isIn(metric, version))).join(''));
+  if (!meteredIn(world.metrics).some(hasComeBack))
+    world.fail('Sink', 'the sink is in doubt, though no series has come back');
+  world.reached.add('a sink was in doubt, which ends a run');
+  world.stop();
+}
+
 /** Why the amounts are not what the sink is owed, if they are not. Those of the key `but` may wait. */
 export function unsentAmount(book: Book, but?: string): string | undefined {
   const { world, dues, pipeline } = book;

@@ -105,12 +105,14 @@ export interface World {
   reached: Set<Path>;
   /** Ends the run. It does not throw, since the product would catch that. */
   fail(rule: Rule, detail: string): void;
+  /** Ends a run in which the product is right to wait for an operator. */
+  stop(): void;
   trace?: (line: string) => void;
 }
 
 const MIDNIGHT = Date.UTC(2025, 0, 2);
 
-export function createWorld(scenario: Scenario, fail: World['fail']): World {
+export function createWorld(scenario: Scenario, end: (violation?: Violation) => void): World {
   const { seed, has, shards } = scenario;
   const dice = diceOf(seed * 4 + 1);
   const now = has.calendar ? SHORT_DAY_START - MINUTE : has.midnight ? MIDNIGHT - (1 + (seed % 4)) * MINUTE : undefined;
@@ -163,7 +165,8 @@ export function createWorld(scenario: Scenario, fail: World['fail']): World {
     sleepers: [],
     calls: 0,
     reached: new Set(),
-    fail,
+    fail: (rule, detail) => end({ rule, detail }),
+    stop: end,
   };
 }
 

@@ -78,6 +78,18 @@ export const VOIDS: Mutation[] = [
     ],
   },
   {
+    name: 'sink-is-credited-a-copy',
+    breaks: ['Ends', 'Sink'],
+    needs: ['voidedOmitted'],
+    patches: [
+      patch(
+        'engine/jobs/void/holders',
+        'withStandIns(past, heading, withAgreed(past, copied, holders))',
+        'withStandIns(past, heading, holders).map((one) => ({ ...one, agreed: one.direct }))',
+      ),
+    ],
+  },
+  {
     name: 'void-leaves-no-lack',
     breaks: ['Partial'],
     needs: ['voids', 'distinct'],
