@@ -9,7 +9,7 @@ import { restore } from '../../lib/engine/operate/snapshot/restore.ts';
 import { status } from '../../lib/engine/operate/status.ts';
 import { verify } from '../../lib/engine/operate/verify/verify.ts';
 import { collect } from '../world.ts';
-import { finishExecutions, loadArchive, loadTable, recordsOf, since, snapshotOf } from './fixtures.ts';
+import { finishExecutions, itemsOf, loadArchive, loadTable, recordsOf, since, snapshotOf } from './fixtures.ts';
 import { calls, definitionOf, ERASED, metering, OPENED_AFTER, START } from './metering.ts';
 
 const FOLDER = 'format-2/metering';
@@ -152,5 +152,46 @@ describe(FOLDER, () => {
     await loadTable(world, FOLDER);
     world.ports.startAt = undefined;
     await expect(world.check(definitionOf(3))).rejects.toThrow(new Date(START).toISOString());
+  });
+});
+
+describe('a past series of format 2 that has yet to send some windows', () => {
+  const [BEFORE, SENT] = ['2024-12-29', '2024-12-30'].map(Date.parse);
+  const filledUntil = (published) => ({ source: 'calls', partial: false, published });
+
+  /** `tokens` has taken its place, and has sent a day. Gives the rows that `onFinal` gets of that day after the upgrade. */
+  async function sentAgain(past, present, change) {
+    const { world, heard } = opened();
+    for (const item of itemsOf(FOLDER)) {
+      const stored = item.pk === 'pipeline' && JSON.parse(item.body);
+      const [tokens, ...others] = stored.series ?? [];
+      const own = {
+        id: 'past',
+        current: false,
+        sent: null,
+        start: 0,
+        hooksFrom: BEFORE,
+        backfill: filledUntil(BEFORE),
+      };
+      const series = [{ ...tokens, ...own, ...past }, { ...tokens, ...present }, ...others];
+      const body = stored ? JSON.stringify({ ...stored, series }) : item.body;
+      await world.store.put({ item: { ...item, body }, expect: 'absent' });
+    }
+    const { metrics, ...rest } = definitionOf(3, heard);
+    const definition = { ...rest, metrics: { ...metrics, tokens: { ...metrics.tokens, ...change } } };
+    await world.check(definition);
+    world.deploy(definition);
+    await finishExecutions(world, FOLDER);
+    for (const _ of [1, 2, 3, 4]) await world.sweep({ foldAhead: Infinity });
+    return heard.finals.filter(({ metric, window }) => metric === 'tokens' && Date.parse(window) === SENT);
+  }
+
+  it('lets no correction take over what its successor has sent', async () => {
+    const present = { start: SENT, hooksFrom: SENT, backfill: filledUntil(START - 6000) };
+    expect(await sentAgain({ hooksUntil: SENT }, present, { version: 2, since: '2024-01-01' })).toEqual([]);
+  });
+
+  it('is not filled with what a successor without "since" has sent', async () => {
+    expect(await sentAgain({}, {}, {})).toEqual([]);
   });
 });

@@ -24,7 +24,7 @@ import {
   united,
   without,
 } from '../log/intervals.ts';
-import { firstOpen, isPeer, sendableBefore, unsent } from '../log/owed.ts';
+import { beforeWindow, firstOpen, isPeer, sendableBefore, unsent, windowAt } from '../log/owed.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Lack, Series } from '../log/series.ts';
 import { windowsTouched } from '../log/times.ts';
@@ -73,9 +73,12 @@ function stopped(all: Series[], series: Series, { stored, reach, description }: 
 
 /** The first window that no series with these windows has sent. */
 function firstUnsent({ stored }: Handover, series: Series, window: Window): number {
+  // In an upgraded table, a series may have sent later windows than one that is being filled.
+  const afterRows = ({ sent }: Series) =>
+    sent === null || sent === beforeWindow(windowAt(sent)) ? DAWN_OF_TIME : nextStart(window, windowAt(sent) + 1);
   const sent = stored.series
     .filter((one) => isPeer(one, series) && one.owed.length > 0)
-    .map((one) => sendableBefore(stored, one));
+    .map((one) => Math.max(sendableBefore(stored, one), afterRows(one)));
   const dropped = sendableBefore(
     { ...stored, published: stored.publishedAtDrop ?? null },
     { ...series, owed: [ALWAYS] },

@@ -115,8 +115,9 @@ function lacksOf(earlier: Earlier, series: OldSeries, excused: boolean): Lack[] 
       foreign: false,
       inexact: true,
       id,
-      // Even if it is not current, so that the check sees which windows of `onFinal` wait for it.
-      state: 'filling',
+      // Even if it is not current, so that the check sees which windows of `onFinal` wait for it. But a successor
+      // without `since` sends its own events.
+      state: current || !successor || successor.backfill ? 'filling' : undefined,
     });
   } else if (!backfill && (successor || !current)) {
     // The windows before a handover were final when it was made, unless it lies at the successor's start.
