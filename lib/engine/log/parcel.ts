@@ -27,6 +27,8 @@ export interface ParkedRecord {
   data: string;
   /** How many events each payload held, so that a redrive notices if a new decoder has shifted the positions. */
   shape: number[];
+  /** For a payload of several events, a hash of each, so that it notices another order too. */
+  hashes?: Record<number, string[] | undefined>;
   events: ParkedEvent[];
 }
 

@@ -142,6 +142,42 @@ describe('a redrive', () => {
     await world.redrive();
     expect(await keysOf(world)).toEqual(once(numbered(1, 3)));
   });
+
+  const decoding = (change) => ({
+    ...failingOn(),
+    decode: (bytes) =>
+      change(
+        String(bytes)
+          .split('\n')
+          .map((line) => JSON.parse(line)),
+      ),
+  });
+  const mended = (events) => events.map((event) => (event.n === 1 ? { ...event, mended: true } : event));
+
+  it.each([
+    ['moves', (events) => events.toReversed()],
+    ['mends and moves', (events) => mended(events).toReversed()],
+  ])('leaves an event of a partly counted record parked while a new decoder %s it', async (_, change) => {
+    const world = createWorld(failingOn(1));
+    await world.feed([lines(numbered(1, 3))]);
+    world.deploy(decoding(change));
+    for (const _ of [1, 2]) await world.redrive();
+    expect([await world.total(), await world.parked()]).toMatchObject([
+      2,
+      [{ reason: expect.stringContaining('another order') }],
+    ]);
+    world.deploy(decoding(mended));
+    await world.redrive();
+    expect(await keysOf(world)).toEqual(once(numbered(1, 3)));
+  });
+
+  it('counts an event that a new decoder makes the same as its neighbour', async () => {
+    const world = createWorld(failingOn(1));
+    await world.feed([lines(numbered(1, 3))]);
+    world.deploy(decoding((events) => events.with(0, events[1])));
+    await world.redrive();
+    expect([await world.total(), await world.parked()]).toEqual([3, []]);
+  });
 });
 
 describe('what kills the process', () => {

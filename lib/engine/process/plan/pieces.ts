@@ -5,17 +5,19 @@
  */
 
 import { messageOf } from '../../../define/errors.ts';
+import { shortHash } from '../../../define/keys.ts';
 import { MAX_REASON_LENGTH } from '../../../define/limits/events.ts';
 import type { PairAddress } from '../../../define/pipeline/join.ts';
 import { type Decode, decodeRecord, type Payload, Undecodable } from '../../../define/records/decode.ts';
 import type { StreamRecord } from '../../../define/records/record.ts';
 import type { RangeManifest } from '../../log/manifest.ts';
 import { type ParcelContent, type ParkedEvent, type ParkedPair, type ParkedRecord, WHOLE } from '../../log/parcel.ts';
+import { encodeValue } from '../../state/values.ts';
 
 export interface RecordPiece {
   record: StreamRecord;
   /** In a redrive: the events that are still to count. The record's others have counted already. */
-  remaining?: Pick<ParkedRecord, 'events' | 'shape'>;
+  remaining?: Pick<ParkedRecord, 'events' | 'shape' | 'hashes'>;
 }
 
 export type Piece = RecordPiece | { pair: PairAddress };
@@ -46,15 +48,23 @@ export function rangeInput({ epoch, lockedAt }: RangeManifest, records: readonly
 }
 
 export function parcelInput({ epoch, processedAt, records, pairs }: ParcelContent): Input {
-  const pieces: Piece[] = records.map(({ events, shape, data, ...record }) => ({
+  const pieces: Piece[] = records.map(({ events, shape, hashes, data, ...record }) => ({
     record: { ...record, data: Buffer.from(data, 'base64') },
-    remaining: { events, shape },
+    remaining: { events, shape, hashes },
   }));
   return { epoch, processedAt, pieces: pieces.concat(pairs.map(({ reason, ...pair }) => ({ pair }))) };
 }
 
 const shortened = (reason: string) =>
   reason.length > MAX_REASON_LENGTH ? `${reason.slice(0, MAX_REASON_LENGTH)}…` : reason;
+
+function hashOf(event: unknown): string {
+  try {
+    return shortHash(encodeValue(event, 'an event', Number.POSITIVE_INFINITY), 8);
+  } catch {
+    return '';
+  }
+}
 
 function park(
   parking: Parking,
@@ -71,6 +81,10 @@ function park(
       if (position !== WHOLE) shape[at] = piece.remaining?.shape[at] ?? 0;
     parked = { sequence, arrivedAt, partitionKey, data: Buffer.from(data).toString('base64'), shape, events: [] };
     parking.records.set(piece, parked);
+  }
+  if (index !== WHOLE && parked.shape[payload] !== 1) {
+    parked.hashes ??= {};
+    parked.hashes[payload] ??= payloads?.[payload]?.events.map(hashOf) ?? piece.remaining?.hashes?.[payload];
   }
   parked.events.push([payload, index, shortened(reason)]);
   parking.events++;
@@ -95,15 +109,26 @@ export function positionsOf(events: ParkedEvent[]): (payload: number, index: num
     names.has(`${WHOLE} ${WHOLE}`) || names.has(`${payload} ${WHOLE}`) || names.has(`${payload} ${index}`);
 }
 
+/** Whether an event has left its position for another. One that a new decoder has only mended has not. */
+function hasMoved(before: string[], events: unknown[]): boolean {
+  const now = events.map(hashOf);
+  const gone = new Set(before.filter((hash, at) => hash !== now[at]));
+  return now.some((hash, at) => hash !== before[at] && gone.has(hash));
+}
+
 /** Why the positions in a partly counted record can no longer be trusted, if they cannot. */
 function shifted({ remaining }: RecordPiece, payloads: Payload[]): string | undefined {
-  for (const [payload, index] of remaining?.events ?? []) {
+  if (!remaining) return undefined;
+  for (const [payload, index] of remaining.events) {
     if (payload === WHOLE) continue;
     const now = payloads[payload];
-    if (now && (index === WHOLE || now.events.length === remaining?.shape[payload])) continue;
+    if (now && (index === WHOLE || now.events.length === remaining.shape[payload])) continue;
     return now?.error ?? 'the decoder now finds another number of events in this partly counted record';
   }
-  return undefined;
+  const partly = new Set(remaining.events.flatMap(([payload, index]) => (index === WHOLE ? [] : payload)));
+  return [...partly].some((at) => hasMoved(remaining.hashes?.[at] ?? [], payloads[at]?.events ?? []))
+    ? 'the decoder now finds the events of this partly counted record in another order'
+    : undefined;
 }
 
 /** Adds to `into` the events of a record that are still to count, parks what cannot be read, and returns the bytes read. */
