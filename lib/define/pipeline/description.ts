@@ -1,10 +1,12 @@
 import { shortHash } from '../keys.ts';
+import { DAY } from '../limits/units.ts';
 import type { Pipeline } from './compile.ts';
 import { followerNameOf } from './hooks.ts';
 import type { Join, JoinSide } from './join.ts';
 import type { SeriesShape } from './metric.ts';
 import type { FieldPaths } from './selectors.ts';
 import type { Source } from './source.ts';
+import { lengthOf } from './windows.ts';
 
 /** What a table must know of a definition. It is plain data, so a deploy needs none of the pipeline's code to store it. */
 export interface Description extends Placement {
@@ -82,4 +84,12 @@ export function descriptionHash({ streams, archived, startAt, ...unplaced }: Des
 
 export function followersOf({ hooks, archived, watched }: Description): string[] {
   return [...hooks, ...(archived ? ['archive'] : []), ...Object.keys(watched)];
+}
+
+/** A correction takes over the windows that `onFinal` has yet to get, so the archive must still have all of their events. */
+export function leastDaysArchived({ hooks, series, lateness }: Unplaced): number {
+  const open = series.map(({ window }) =>
+    window && hooks.includes('onFinal') ? lengthOf(window) + (lateness ?? 0) : 0,
+  );
+  return Math.floor(Math.max(0, ...open) / DAY) + 1;
 }

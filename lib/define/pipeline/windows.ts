@@ -81,6 +81,10 @@ export function isSameWindow(a: Window | null, b: Window | null): boolean {
   return a.timeZone === b.timeZone || zoneOf(a.timeZone) === zoneOf(b.timeZone);
 }
 
+/** The most that one of its windows lasts, but for a change of the clocks. */
+export const lengthOf = (window: Window) =>
+  'size' in window ? window.size : { day: 1, week: 7, month: 31 }[window.calendar] * DAY;
+
 export function overlaps(window: Window): boolean {
   return 'every' in window && window.every !== window.size;
 }

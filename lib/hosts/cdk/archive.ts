@@ -5,6 +5,7 @@ import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { parsed, UsageError } from '../../define/errors.ts';
 import { DAY } from '../../define/limits/units.ts';
+import { leastDaysArchived } from '../../define/pipeline/description.ts';
 import { parseDuration } from '../../define/pipeline/duration.ts';
 import { mayUseUnnamedKey } from './access.ts';
 import type { FunctionContext } from './functions.ts';
@@ -66,6 +67,11 @@ export function addArchive({ scope: parent, pipeline, props }: FunctionContext) 
   const bucket = options.bucket ?? addBucket(scope, props);
   const prefix = options.prefix ? options.prefix.replace(/\/?$/, '/') : '';
   const days = daysOf(options.retain);
+  const least = leastDaysArchived(pipeline.description);
+  if (days !== undefined && days < least)
+    throw new UsageError(
+      `archive.retain must outlast the longest window and "lateness", or "onFinal" would get a corrected window only in part. Make it '${least}d' or more.`,
+    );
   // The index stays, so that a backfill can tell which commits it needs.
   if (days !== undefined) expire(bucket, `${prefix}events/`, days);
   // A bucket that was given may have versions.

@@ -78,8 +78,13 @@ it('has no state machine that waits for a backfill', () => {
 });
 
 const since = () => entryWith("export default { metrics: { all: { type: 'count', since: '2026-01-01' } } };");
+const daily = () =>
+  entryWith(
+    "export default { time: 't', lateness: '1h', metrics: { n: { type: 'count', window: '1d' } }, onFinal() {} };",
+  );
 
 it.each([
+  [() => ({ entry: daily(), archive: { retain: '1d' } }), "Make it '2d' or more"],
   [() => ({ entry: since() }), 'metric "all" has "since", so the Tally needs archive: true'],
   [() => ({ archive: 'true' }), 'archive must be true, or'],
   [() => ({ archive: { prefix: '/a*' } }), 'archive.prefix must be'],
