@@ -77,7 +77,7 @@ function metricsOf(deploy, mended) {
     users: { type: 'distinct', of: 'user', from, by },
     recent: { type: 'count', from, window: '1h', retain: '2d' },
     pings: { type: 'count', from: 'pings', window: '1h' },
-    latest: { type: 'last', of: 'use', from: 'pings' },
+    latest: { type: 'last', of: ({ use }) => (use !== '6.8' || mended ? use : assert.fail('no use')), from: 'pings' },
     crowd: {
       type: 'approxDistinct',
       from: 'pings',

@@ -93,7 +93,9 @@ async function writeBase() {
   await dieOnce(world, (runtime) => workOnBackfill(runtime, { ...second, died: true }), hasTrouble);
 
   watchReplays(world, executions);
-  await redrive(world.ports, { force: true }).next();
+  // One parcel has a pair, and one has a ping from the middle of a record.
+  const redrives = redrive(world.ports, { force: true });
+  for (const _ of [1, 2]) await redrives.next();
   const { arrivedAt, batches } = rounds[9];
   goTo(arrivedAt);
   await world.deliver(...batches[0]);
