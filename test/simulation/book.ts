@@ -215,6 +215,7 @@ export function inherit(book: Book, original: Book, snapshot: Item[], dues: Dues
     Math.max(0, number - (original.deployments[0]?.version === undefined ? 2 : 0)),
   );
   book.stranded = original.stranded;
+  book.fills = new Map(original.fills);
   book.isRestored = true;
   if (!JSON.stringify(book.pipeline).includes('sink#')) dues.meteredAt = undefined;
   noteListings(book);

@@ -70,9 +70,23 @@ function commitWith(book: Book, id: string, lines: string[]): Commit | undefined
   return undefined;
 }
 
+/** A void's points that are alike come apart if they were late for different watermarks. */
+function withPointsJoined(rows: CommitCall['rows']): CommitCall['rows'] {
+  const joined = new Map<unknown, CommitCall['rows'][number]>();
+  for (const row of rows) {
+    const { point } = row;
+    const name = point ? lineOfPoint({ ...row, point: { ...point, count: 0 } }) : row;
+    joined.set(
+      name,
+      point ? { ...row, point: { ...point, count: point.count + (joined.get(name)?.point?.count ?? 0) } } : row,
+    );
+  }
+  return [...joined.values()];
+}
+
 export function noteFed(book: Book, { id, rows }: CommitCall, delivered: boolean): void {
   const { world, dues } = book;
-  const lines = rows.map((row) => {
+  const lines = withPointsJoined(rows).map((row) => {
     const metric = world.metrics.find(({ name }) => name === row.metric) as MetricSpec;
     return metric.level ? lineOfPoint(row) : lineOf(metric, placeOf(row), [row.value, row.late]);
   });

@@ -87,7 +87,8 @@ async function followerBacklog(table: Table, scene: Scene, position: Position): 
   const behind = scene.cursors.filter((cursor) => waitingIn(scene, position, cursor) > 0);
   const oldest = await nextEntries(table, position, behind);
   const times = [
-    ...oldest.flatMap((item) => (item ? headerOf(item).at : [])),
+    // A run that has stalled leaves earlier commits, and the archive's index takes its time over those too.
+    ...oldest.flatMap((item) => (item ? Math.max(headerOf(item).at, position.caughtUpAt ?? 0) : [])),
     ...position.aside.map(({ since }) => since),
     ...(owesWindows(scene, position) ? [position.dueSince ?? table.clock.now()] : []),
   ];

@@ -46,7 +46,7 @@ export async function backlogOf(services: Services, cursor: Cursor): Promise<Bac
   const read = () => ({ clock, stream, shard: shardOf(lane), limit: 100, patience: 1, until: clock.now() + LOOK_TIME });
   const after: Position = through ? { after: through.sequence } : startOfShard(services);
   // The mapping may have started beyond an early record, and would then never deliver it.
-  const wanted = through || startAt === undefined ? after : { time: startAt };
+  const wanted = startAt === undefined || (through && through.arrivedAt >= startAt) ? after : { time: startAt };
   const time = caughtUpAt === null ? undefined : caughtUpAt - ARRIVAL_MARGIN;
   // From the last record of a long-idle shard, Kinesis would go through all of the time since.
   const from = time !== undefined && time > (through?.arrivedAt ?? cursor.epoch) ? { time } : after;
@@ -54,7 +54,7 @@ export async function backlogOf(services: Services, cursor: Cursor): Promise<Bac
   let found = await peek(read(), from, wanted);
   // Kinesis may refuse a record that it has trimmed, or stay silent after it.
   if ('at' in found && found.at !== 'tip' && from === after && through) {
-    const again = await peek(read(), 'oldest', after);
+    const again = await peek(read(), 'oldest', wanted);
     if (found.at === 'unknown' || !('at' in again) || again.at === 'tip') found = again;
   }
   if (!('at' in found)) {

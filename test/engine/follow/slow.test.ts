@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { follow } from '../../../lib/engine/follow/followers.ts';
-import { HOURLY, MINUTE, NOON, time } from '../../day.ts';
+import { MemoryArchive } from '../../../lib/hosts/memory/archive.ts';
+import { HOUR, HOURLY, MINUTE, NOON, time } from '../../day.ts';
 import { Scheduler } from '../../harness/scheduler.ts';
 import { createWorld } from '../../world.ts';
 
@@ -84,4 +85,19 @@ it.each([
   await feed(keyed('08:10', 1000));
   await live(30);
   expect(told.size).toBe(count);
+});
+
+it("counts the lag of the archive's index from when a run that stalled has ended", async () => {
+  const world = createWorld({ metrics: { events: { type: 'count' } } }, { archive: new MemoryArchive() });
+  const { archive } = world.ports;
+  const put = archive.put.bind(archive);
+  await world.feed([{}]);
+  archive.put = async (...args) => {
+    archive.put = put;
+    await world.feed([{}]);
+    world.clock.advance(2 * HOUR);
+    return put(...args);
+  };
+  await world.sweep();
+  expect((await world.sweep()).followerLag).toBe(0);
 });

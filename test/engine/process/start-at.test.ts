@@ -57,15 +57,19 @@ it("takes the rest of the mapping's starting second for no gap", async () => {
   expect(await audit()).toEqual([]);
 });
 
-it('takes an early record that the mapping has started beyond for no lag', async () => {
-  const { world } = started();
-  world.put([{}], { arrivedAt: world.ports.startAt - 100 });
-  world.clock.advance(10 * MINUTE);
-  expect((await world.sweep()).lag).toBe(0);
-  world.put([{}]);
-  world.clock.advance(MINUTE);
-  expect((await world.sweep()).lag).toBe(MINUTE);
-});
+it.each([0, 1])(
+  'takes an early record that the mapping has started beyond for no lag, after %i batches',
+  async (batches) => {
+    const { world, old } = started();
+    if (batches > 0) await world.deliver(old.slice(0, 50));
+    world.put([{}], { arrivedAt: world.ports.startAt - 100 });
+    world.clock.advance(10 * MINUTE);
+    expect((await world.sweep()).lag).toBe(0);
+    world.put([{}]);
+    world.clock.advance(MINUTE);
+    expect((await world.sweep()).lag).toBe(MINUTE);
+  },
+);
 
 it('finds a skipped record that a search for startAt would land beyond', async () => {
   const { world, audit } = started();
