@@ -118,7 +118,7 @@ export function unsentAmount(book: Book, but?: string): string | undefined {
       for (const [name, row] of expectedRows(metric, [commit])) {
         const start = row.start as number;
         const [end, from] = [endOf(metric.window, start), Math.max(dues.meteredAt ?? 0, 0)];
-        if (commit.fills && end <= (book.emptiedAt ?? 0)) continue;
+        if (end <= (book.emptiedAt ?? 0) && (commit.fills || seriesOf(book, metric))) continue;
         if (row.key[0] === but && but !== undefined) continue;
         if (but !== undefined && row.key.length === 0) continue;
         if (start < waived || end <= from || longest(start) > (pipeline.published ?? 0)) continue;

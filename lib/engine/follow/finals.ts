@@ -24,16 +24,25 @@ import { type Follower, loadScene, type Run } from './run.ts';
 
 /** The rows that it has yet to send, of the windows that start before `end`, read some at a time. */
 async function* finalRows(table: Table, series: Series, end: number): AsyncGenerator<Row> {
-  const latest = ({ series: all }: PipelineItem) => all.find(({ id }) => id === series.id) ?? series;
+  const latest = ({ series: all }: PipelineItem) => all.find(({ id }) => id === series.id);
   for (const windows of common(unsent(series), earlierThan(end))) {
     const { from, to } = startsOf(windows);
     let after = series.sent ?? undefined;
     do {
-      const scope = (stored: PipelineItem) => ({ series: latest(stored), alone: true, prefix: [], from, to, after });
+      const scope = (stored: PipelineItem) => ({
+        series: latest(stored) ?? series,
+        alone: true,
+        prefix: [],
+        from,
+        to,
+        after,
+      });
       const found = await readRows(table, scope, { exact: false, limit: ROWS_PER_CALL });
       // A backfill may since have been let into the windows that another run has sent.
-      const sent = (found.rows.length > 0 && latest(await requirePipelineItem(table)).sent) || '';
-      for (const row of found.rows.filter((one) => rowKeyOf(one) > sent)) {
+      const now = found.rows.length > 0 ? latest(await requirePipelineItem(table)) : series;
+      // It has been dropped, and so sent. Any page that it still has is a late worker's.
+      if (!now) return;
+      for (const row of found.rows.filter((one) => rowKeyOf(one) > (now.sent ?? ''))) {
         // Only under new time-zone rules can a stored window end later than `to` implies.
         if (!row.final && !row.partial) return;
         yield row;

@@ -179,6 +179,12 @@ export const COVERAGE: Mutation[] = [
     ],
   },
   {
+    name: 'onFinal-reads-dropped-series',
+    breaks: ['Billed'],
+    needs: ['correction', 'lateness', 'drops', 'freeze'],
+    patches: [patch('engine/follow/finals', 'id === series.id);', 'id === series.id) ?? series;')],
+  },
+  {
     name: 'onFinal-runs-ahead-of-stopped-backfill',
     breaks: ['Billed'],
     needs: ['stoppedFill'],
