@@ -52,6 +52,16 @@ function reassign(book: Book, from: Commit, id: string): boolean {
   return to !== undefined;
 }
 
+/** Takes from other commits the calls that fit what this one has yet to get. True if it then has all. */
+function reclaim(book: Book, commit: Commit): boolean {
+  for (const other of allCommits(book).filter((one) => one.manifest.lane !== commit.manifest.lane))
+    for (const id of new Set([...partsOf(book, other).values()].flatMap((one) => one ?? []))) {
+      const lines = (book.world.meanings.get(id) as string).split('; ');
+      if (holdersOf(book, lines).includes(commit)) reassign(book, other, id);
+    }
+  return isFed(book, commit);
+}
+
 function commitWith(book: Book, id: string, lines: string[]): Commit | undefined {
   const { world } = book;
   const isNext = (commit: Commit) => Number(commit === firstUnfed(book, commit.manifest.lane));
@@ -102,7 +112,7 @@ export function noteFed(book: Book, { id, rows }: CommitCall, delivered: boolean
   if (!hooksOf(world, commit.version, commit.format).includes('onCommit'))
     world.fail('Feed', `onCommit got ${name}, whose code did not have it`);
   const unfed = firstUnfed(book, commit.manifest.lane);
-  if (unfed && numberOf(book, unfed) < numberOf(book, commit))
+  if (unfed && numberOf(book, unfed) < numberOf(book, commit) && !reclaim(book, unfed))
     world.fail('Feed', `onCommit got ${name} before ${nameOfCommit(book, unfed)}`);
 
   for (const line of lines) partsOf(book, commit).set(line, id);
