@@ -74,6 +74,8 @@ export interface Book {
   /** Whether someone has accepted that `onFinal` may miss events. */
   stranded?: boolean;
   isRestored?: boolean;
+  /** The number of deployments when a scene last saw the sink get through all. */
+  sunkIn?: number;
   /** The followers whose positions this checkout has written. */
   followed: Set<string>;
   /** Whether a series was dropped while the sink was not deployed. */

@@ -101,6 +101,7 @@ async function lateAfterRollback(site: Site): Promise<void> {
   await replacedUnsent(site, earlier, heir);
   await settleHooks(site);
   await sweepFor(site, 2);
+  site.book.sunkIn = site.book.deployments.length;
   await deliver([site], { key: 'v', time });
 }
 

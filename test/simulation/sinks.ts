@@ -57,12 +57,12 @@ export function noteAmount(book: Book, call: SinkCall, delivered: boolean): void
   if (delivered) dues.amounts.set(id, { row, start, amount, partial });
 }
 
-/** Only a series that has come back can leave a row in doubt. */
-export function noteDoubt({ world, deployments }: Book): void {
+/** Only a series that has come back can leave a row in doubt, and only before the sink has got through it. */
+export function noteDoubt({ world, deployments, sunkIn }: Book): void {
   const hasComeBack = (metric: MetricSpec) =>
     /10+1/.test(deployments.map(({ version = 1 }) => Number(isIn(metric, version))).join(''));
-  if (!meteredIn(world.metrics).some(hasComeBack))
-    world.fail('Sink', 'the sink is in doubt, though no series has come back');
+  if (!meteredIn(world.metrics).some(hasComeBack) || sunkIn === deployments.length)
+    world.fail('Sink', 'the sink is in doubt with no cause');
   world.reached.add('a sink was in doubt, which ends a run');
   world.stop();
 }

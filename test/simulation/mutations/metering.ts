@@ -103,7 +103,7 @@ export const METERING: Mutation[] = [
   },
   {
     name: 'sink-keeps-to-a-finished-correction',
-    breaks: ['Ends'],
+    breaks: ['Ends', 'Sink'],
     needs: ['lateAfterRollback'],
     patches: [patch('engine/follow/sinks', 'common(one.windows, left)', 'one.windows')],
   },
