@@ -34,7 +34,7 @@ import type { Table } from '../storage/table.ts';
 async function owesFinals(table: Table, stored: PipelineItem, series: Series): Promise<boolean> {
   if (!stored.followers.includes('onFinal')) return false;
   // A rollback stops that backfill, and must find the windows that it takes back.
-  if (stored.series.some((one) => series.window && isPeer(one, series) && lacksIn(one, 'filling').length > 0))
+  if (series.window && stored.series.some((one) => isPeer(one, series) && lacksIn(one, 'filling').length > 0))
     return true;
   const from = sentBefore(await finalsOf(table), series);
   if (isEndOfTime(from)) return false;

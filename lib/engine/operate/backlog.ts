@@ -12,7 +12,7 @@ import { originOf, shardOf } from '../log/lane-names.ts';
 import type { Position } from '../ports/stream.ts';
 import { peek } from '../process/replay/shard-reader.ts';
 import type { Services } from '../process/runtime.ts';
-import { startOfShard } from '../process/start-at.ts';
+import { isEarly, startOfShard } from '../process/start-at.ts';
 
 export interface Lag {
   /** Milliseconds that the oldest unread record has waited. */
@@ -46,7 +46,7 @@ export async function backlogOf(services: Services, cursor: Cursor): Promise<Bac
   const read = () => ({ clock, stream, shard: shardOf(lane), limit: 100, patience: 1, until: clock.now() + LOOK_TIME });
   const after: Position = through ? { after: through.sequence } : startOfShard(services);
   // The mapping may have started beyond an early record, and would then never deliver it.
-  const wanted = startAt === undefined || (through && through.arrivedAt >= startAt) ? after : { time: startAt };
+  const wanted = startAt === undefined || (through && !isEarly(services, through)) ? after : { time: startAt };
   const time = caughtUpAt === null ? undefined : caughtUpAt - ARRIVAL_MARGIN;
   // From the last record of a long-idle shard, Kinesis would go through all of the time since.
   const from = time !== undefined && time > (through?.arrivedAt ?? cursor.epoch) ? { time } : after;

@@ -19,7 +19,7 @@ export function startingSecond(startAt: number): number {
   return Math.floor((startAt - ARRIVAL_MARGIN) / SECOND);
 }
 
-export function isEarly({ startAt }: Start, { arrivedAt }: StreamRecord): boolean {
+export function isEarly({ startAt }: Start, { arrivedAt }: Pick<StreamRecord, 'arrivedAt'>): boolean {
   return startAt !== undefined && arrivedAt < startAt;
 }
 
