@@ -125,6 +125,18 @@ describe.each([false, true])('a claim lasts only if its event counts, with idWit
   });
 });
 
+test("a claim that names an event is that event's, though it was made before its stream was known to be new", async () => {
+  const world = createWorld(counting());
+  const [record] = world.put(eventsOf(1));
+  const { lane, epoch } = await world.sweep().then(() => world.cursor());
+  const body = JSON.stringify(`${lane}/${epoch - MINUTE}/${record.sequence}/0/0`);
+  await world.store.put({ item: { pk: 'id#default#0#', sk: 'id', version: 0, body }, expect: 'absent' });
+  await world.deliver([record]);
+  expect([await world.total(), world.items('id').length]).toEqual([1, 1]);
+  await world.feed(eventsOf(1));
+  expect(await world.total()).toBe(1);
+});
+
 describe('idWithTime', () => {
   test('takes the same ID at another time for another event', async () => {
     const driver = createTestDriver(counting({ idWithTime: true }), { batchSize: 2 });

@@ -24,9 +24,15 @@ export function singleOwner({ sk, body }: Item): Batch | undefined {
   return sk.startsWith('id') && body.startsWith('[') ? batchOf(JSON.parse(body)) : undefined;
 }
 
-/** A new `decode` can move an event within its record. Only a redrive has a record of which some events have counted. */
+/**
+ * A new `decode` can move an event within its record. Only a redrive has a record of which some events have counted.
+ * The epoch says nothing: the first records of a stream that was made anew can be taken under the old one.
+ */
 function isSameEvent(owner: string, { identity }: Claim, { kind }: Manifest): boolean {
-  const known = (name: string) => (kind === 'redrive' ? name : name.split('/', 3).join('/'));
+  const known = (name: string) => {
+    const [lane, , sequence, ...place] = name.split('/');
+    return [lane, sequence, ...(kind === 'redrive' ? place : [])].join('/');
+  };
   return known(owner) === known(identity);
 }
 
