@@ -4,7 +4,8 @@
  * - It leaves the pipeline item's list before anything is deleted, and its ID is never used again.
  * - Its items are deleted only once no generation that may know it is open.
  * - No hook loses a row by it. `onFinal` and the sinks must have had them all, and `onCommit` gets its own from the journal, by the job's record.
- * - Nor does a sink lose the late events that a correction leaves to it.
+ * - Nor does a sink lose the late events that a correction leaves to it. The previous description may have
+ *   such a correction, and so no longer passes the check untried.
  */
 
 import { UsageError } from '../../define/errors.ts';
@@ -91,10 +92,12 @@ export async function seriesToDrop(table: Table, stored: PipelineItem, id: strin
 export async function dropOrder(table: Table, stored: PipelineItem, id: string): Promise<Order> {
   const series = await seriesToDrop(table, stored, id);
   const { metric, type, q, level, keyParts } = series;
+  const hasSink = Object.values(stored.sinks ?? {}).some((sink) => sink.metric === metric);
   const changes = {
     series: stored.series.filter((one) => one !== series),
     dropped: [...stored.dropped, id],
     publishedAtDrop: stored.published,
+    previous: hasSink ? undefined : stored.previous,
     sinks: sinksWithout(stored, series),
   };
   return {

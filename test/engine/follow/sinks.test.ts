@@ -185,6 +185,20 @@ describe('a sink', () => {
     expect(total()).toBe(433);
   });
 
+  it('keeps its late events from a return to a correction whose earlier windows have been dropped', async () => {
+    const { pipeline, total } = meter();
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use(...tenAnHour(0, 3));
+    await driver.deploy(pipeline({ version: 2, since: at(1) }));
+    await use([5, 0]);
+    await driver.deploy(pipeline({ version: 3, since: at(0) }));
+    await use([7, 0]);
+    await driver.drop((await driver.reader.metrics()).find(({ version }) => version === 1).series);
+    await expect(driver.deploy(pipeline({ version: 2, since: at(1) }))).rejects.toThrow('would never get an event');
+    await use([0.5, 400]);
+    expect(total()).toBe(430);
+  });
+
   it('is not brought back to a metric that has lost a series between two others', async () => {
     const { pipeline } = meter();
     const { driver, use } = driverOf(pipeline(), { archive: true });
