@@ -7,7 +7,7 @@ import { LATE_ROWS_AT_ONCE } from '../../define/limits/cli.ts';
 import { MAX_EXACT_ROWS } from '../../define/limits/protocol.ts';
 import { parseTime } from '../../define/pipeline/time.ts';
 import { parseWindow } from '../../define/pipeline/windows.ts';
-import { wallReader } from '../../define/pipeline/zone.ts';
+import { parseZone, wallReader } from '../../define/pipeline/zone.ts';
 import { hasTimes } from '../../engine/log/coverage.ts';
 import { loadPipelineItem } from '../../engine/log/pipeline-item.ts';
 import type { Series } from '../../engine/log/series.ts';
@@ -54,6 +54,7 @@ export interface ResultFlags extends CsvFlags {
 const TOTALLING = ['total', 'by', 'step', 'across', 'measure', 'unit'] as const;
 const RANGE = ['key', 'prefix', 'window', 'from', 'to', 'series'] as const;
 
+const isBareDate = (text = '') => /^\d{4}-\d\d-\d\d$/.test(text);
 const isTotal = (flags: ResultFlags) => TOTALLING.some((name) => name in flags);
 
 /** Whether the flags ask for anything but all of a metric's rows, in a table or as JSON. */
@@ -121,14 +122,21 @@ export function addResultFlags(command: Command): Command {
 
 /** A bare date starts at the zone's own midnight. */
 function localDate(name: 'from' | 'to', { [name]: text, timeZone }: ResultFlags): string | number | undefined {
-  if (timeZone === undefined || !/^\d{4}-\d\d-\d\d$/.test(text ?? '')) return text;
-  return wallReader(timeZone)(parsed(name, text, parseTime));
+  if (timeZone === undefined || !isBareDate(text)) return text;
+  return wallReader(parseZone(timeZone))(parsed(name, text, parseTime));
+}
+
+/** A step of a duration takes no zone, since `1d` would be mistaken for the zone's day. */
+function stepOf({ step, timeZone, from, to }: ResultFlags): Step | undefined {
+  if (step !== undefined) return inZone(step, timeZone, ['--time-zone', '--step']);
+  if (timeZone === undefined || isBareDate(from) || isBareDate(to)) return undefined;
+  throw new UsageError('--time-zone needs a --step of day, week or month, or a bare date in --from or --to');
 }
 
 /** The reader's options: those that choose stored rows, and those that only a total has. */
 function optionsOf(flags: ResultFlags) {
   const { top, withLate, by, across, measure, unit } = flags;
-  const step = inZone(flags.step, flags.timeZone, ['--time-zone', '--step']);
+  const step = stepOf(flags);
   if (step !== undefined) parsed('step', step, parseWindow);
   if (across && !step) throw new UsageError('--across needs --step, such as --step day --across max');
   if (step && !('from' in flags && 'to' in flags)) throw new UsageError('--step needs --from and --to');
