@@ -97,7 +97,8 @@ function byUnit(format: string): ReadTime {
         `the time ${show(value)} is too small to be ${format} since 1970, which timeFormat asks for`,
       );
     }
-    return format === 'days' && instant.time % DAY === 0 ? { ...instant, lacks: 'clock' } : instant;
+    // Days are counted by a calendar, so their fraction is what the clocks show.
+    return format === 'days' ? { ...instant, lacks: instant.time % DAY === 0 ? 'clock' : 'zone' } : instant;
   };
 }
 

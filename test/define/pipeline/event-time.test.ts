@@ -127,6 +127,7 @@ test.each([
   ['2025-07-15', undefined, '2025-07-14T22:00Z'],
   ['15/07/2025 08:00', 'dd/MM/yyyy HH:mm', '2025-07-15T06:00Z'],
   [20284, 'days', '2025-07-14T22:00Z'],
+  ['20284.9375', 'days', '2025-07-15T20:30Z'],
   // The clocks skip the first, and show the second twice.
   ['2025-03-30 02:30', undefined, '2025-03-30T01:30Z'],
   ['2025-10-26 02:30', undefined, '2025-10-26T00:30Z'],
