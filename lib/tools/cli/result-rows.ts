@@ -49,13 +49,14 @@ export function oddityOf(rows: Row[]): string | undefined {
     if (part === null) continue;
     const look = part
       .normalize()
+      .toLowerCase()
       .replace(/[\s\p{C}]+/gu, ' ')
       .trim()
       .replace(/^(-?\d+)\.0+$/, '$1');
     const twin = byLook.get(look);
     if (twin === undefined) byLook.set(look, part);
     else
-      return `counts ${spelled(twin)} and ${spelled(part)} apart. They differ only in spaces, unseen characters or a last .0.`;
+      return `counts ${spelled(twin)} and ${spelled(part)} apart. They differ only in letter case, spaces, unseen characters or a last .0.`;
   }
   return undefined;
 }

@@ -144,6 +144,8 @@ describe('a bad row', () => {
 test('points out keys that only look alike, and a key that is always null', async () => {
   const twins = await run({ 'in.csv': 'country,unit_price\nNew Zealand,1\nNew\u00a0Zealand,1\n' });
   expect(twins.notes[0]).toContain('counts "New Zealand" and "New\\u{a0}Zealand" apart');
+  const cases = await run({ 'in.csv': 'country,unit_price\nSpain,1\nSPAIN,1\n' });
+  expect(cases.notes[0]).toContain('counts "SPAIN" and "Spain" apart');
   const nulls = await run({ 'p.mjs': plain("of: 'unit_price', by: (e) => e.contry") });
   expect(nulls.notes[0]).toContain('has null in every key');
 });
