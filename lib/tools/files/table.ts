@@ -44,7 +44,7 @@ export async function readTable(firstRead: AsyncIterable<string>, secondRead: As
   const totals = totalsFinder(name, surveys);
   const nulls = flags.null && new Set(flags.null);
   let first: Row | undefined;
-  for await (const rows of bodyOf(firstRead, layout, nulls)) {
+  for await (const rows of bodyOf(firstRead, reading, nulls)) {
     for (const row of rows) {
       if (row.fault) continue;
       first ??= row;
@@ -78,7 +78,7 @@ export async function readTable(firstRead: AsyncIterable<string>, secondRead: As
     return new TableEntry(line, event);
   }
   async function* entries(): AsyncIterable<Entry[]> {
-    for await (const rows of bodyOf(secondRead, layout, nulls))
+    for await (const rows of bodyOf(secondRead, reading, nulls))
       yield (kindOf ? rows.filter((row) => row.fault || kindOf(row) !== 'total') : rows).map(entryOf);
   }
   const styles = new Map(columns.map(({ fields, style }) => [folded(fields[0] as string), style]));
@@ -93,16 +93,32 @@ function isUnits({ fields, written }: Row, surveys: Survey[]): boolean {
   return !/\d/.test(written) && words.length > (isAlone ? 0 : 1);
 }
 
+/** Tells a repeat of the header, in any letter case. One in another order is refused, since the rows below it would be misread. */
+function repeatFinder(name: string, header: Row): (row: Row) => boolean {
+  const lowered = (fields: string[]) => fields.map((field) => field.toLowerCase());
+  const titles = lowered(header.fields);
+  const [known, sorted] = [new Set(titles), titles.toSorted()];
+  return ({ fields, line, written }) => {
+    if (titles.length < 2 || !known.has(fields[0]?.toLowerCase() ?? '')) return false;
+    const own = lowered(fields.slice(0, titles.length));
+    if (titles.every((title, at) => title === own[at])) return true;
+    own.sort();
+    if (sorted.some((title, at) => title !== own[at])) return false;
+    throw new UsageError(
+      `${name}, line ${line}: ${quoted(written)} is the header with its columns in another order. Save each table as a file of its own.`,
+    );
+  };
+}
+
 /** The rows below the header, without its repeats where files were joined. A field among `nulls` is made empty. */
 async function* bodyOf(
   text: AsyncIterable<string>,
-  { delimiter, header, width }: Layout,
+  { name, layout: { delimiter, header, width } }: Reading,
   nulls?: Set<string>,
 ): AsyncIterable<Row[]> {
   const { length } = header.fields;
   const named = header.fields.findLastIndex((field) => field !== '') + 1;
-  const isRepeat = ({ fields }: Row) =>
-    length > 1 && fields[0] === header.fields[0] && header.fields.every((field, at) => field === fields[at]);
+  const isRepeat = repeatFinder(name, header);
   // A stray delimiter shifts every value after it, so a row may have spare empty fields only if most rows do.
   const fits = ({ fields }: Row) =>
     fields.length === length ||

@@ -49,6 +49,7 @@ const SAME = {
   'group names': `When,What,,Amounts,\n${CLEAN}`,
   totals: `${CLEAN}Total,,,1197,1237.05\n`,
   'two files joined': CLEAN.replace('2010-12-14', `\ufeff${HEADER}\n2010-12-14`),
+  'two files joined, one in capitals': CLEAN.replace('2010-12-14', `${HEADER.toUpperCase()}\n2010-12-14`),
   'a code fence': `\`\`\`csv\n${CLEAN}\`\`\`\n`,
   'decimal commas': SEMICOLONS.replace('2.55', '2,55').replace('1234.5', '1234,5'),
   'quoted decimal commas': CLEAN.replace('2.55', '"2,55"').replace('1234.5', '"1234,5"'),
@@ -184,6 +185,12 @@ describe('the header', () => {
   test("is the row with the pipeline's names, where two could be", async () => {
     const names = { declared: ['key', 'n'], mentioned: [] };
     expect((await read('key,n\n\na,oops\nb,6\nc,7\nd,8\n', { names })).events[0]).toEqual({ key: 'a', n: 'oops' });
+  });
+
+  test('may not come again with its columns in another order', async () => {
+    await expect(read('key,quantity,price\na,2,5\nb,3,7\nKey,Price,Quantity\nc,9,1\n')).rejects.toThrow(
+      /line 4: "Key,Price,Quantity" is the header with its columns in another order/,
+    );
   });
 
   test('must be there, and name each column once', async () => {
