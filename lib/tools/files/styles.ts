@@ -28,12 +28,16 @@ type Mark = DecimalMark | 'dmy' | 'mdy';
 const shows = ({ kind, number, date }: Survey, way: Mark) =>
   kind !== 'text' && way in (kind === 'date' ? date : number);
 
+const hasDottedDates = ({ kind, date }: Survey) =>
+  kind === 'date' && Object.values(date).some(({ value }) => /^\d\d?\.\d\d?\./.test(value));
+
 /** Gives the style of each of `columns`, which are all that may be converted. */
 export function stylist(columns: Survey[], flags: FileFlags, names?: FieldNames): (column: Survey) => Style {
   const marks: Mark[] = ['point', 'comma', 'dmy', 'mdy'];
   const showing = new Map(marks.map((way) => [way, columns.filter((column) => shows(column, way))]));
   const lists = [names?.ids, names?.keys, names?.amounts, names?.mentioned, flags.number];
   const sets = lists.map((list) => new Set(list?.map(folded)));
+  const dottedDates = columns.some(hasDottedDates);
   return (column) => {
     const [isId = false, isKey, isAmount, isMentioned, isNumber] = sets.map((set) => set.has(folded(column.name)));
     const others: Evidence['others'] = (...ways) => {
@@ -55,7 +59,7 @@ export function stylist(columns: Survey[], flags: FileFlags, names?: FieldNames)
       if (column.kind === 'date') return dateStyle(column, { ...flags, others }, names?.zoned ? '' : 'Z');
       // "$5" can be the name of a plan.
       if (isLabel && adorned) return {};
-      const style = numberStyle(column, { ...flags, others });
+      const style = numberStyle(column, { ...flags, others }, dottedDates);
       const dotted = column.number.eitherPoint;
       return isLabel && !isNumber && dotted && style.mark === 'comma'
         ? ask(dotted, `could be the key ${plainNumber(dotted.value, 'comma')}, or text of its own`)
@@ -114,8 +118,8 @@ function outcomes<Choice>(
   };
 }
 
-function numberStyle(column: Survey, { others, delimiter, decimal }: Evidence): Style {
-  const { point, comma, dotted, eitherPoint, eitherComma, spaced, styled } = column.number;
+function numberStyle(column: Survey, { others, delimiter, decimal }: Evidence, dottedDates: boolean): Style {
+  const { point, comma, dotted, eitherPoint, eitherComma, spaced, styled, padded, short } = column.number;
   const either = eitherComma ?? eitherPoint;
   const flag = '--decimal point or --decimal comma';
   const { at, ask, read: convert } = outcomes(column, flag, plainNumber, [either, styled, dotted, eitherPoint]);
@@ -155,8 +159,10 @@ function numberStyle(column: Survey, { others, delimiter, decimal }: Evidence): 
   if (elsewhere === 'comma' ? delimiter !== ',' : dotted && delimiter === ';' && elsewhere === 'none')
     return read('comma');
   if (!either) return {};
-  // Those who write the currency last mostly write decimal commas, as do those who part fields with semicolons.
-  const isContinental = delimiter === ';' || /\d\s*(?:€|kr|zł|Kč|Ft)/.test(either.value);
+  // Those who write the currency last mostly write decimal commas, as do those who part fields with semicolons or
+  // dates with dots. And whoever pads a fraction to 1.200 would write 20 as 20.000.
+  const isContinental =
+    delimiter === ';' || dottedDates || (padded && short) || /\d\s*(?:€|kr|zł|Kč|Ft)/.test(either.value);
   const mayHaveCommas =
     elsewhere === 'comma' || (isContinental ? elsewhere !== 'point' : elsewhere === 'mixed' && delimiter !== ',');
   const isPoint = eitherComma ? !eitherPoint && elsewhere === 'point' && delimiter !== ';' : !mayHaveCommas;

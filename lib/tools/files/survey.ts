@@ -8,8 +8,9 @@ export type Witness = { line: number; value: string };
 /**
  * - A `styled` number has more than digits, a point and a plain sign. An `adorned` one has brackets or a currency.
  * - `pointZero` is 17.0, and `fraction` is 17.5. `rounded` is how a spreadsheet shortens 12 digits or more.
+ * - `padded` is 1.200, and `short` is 20: from 1 to 999, with no point.
  */
-type Trait = 'styled' | 'adorned' | 'pointZero' | 'fraction' | 'rounded';
+type Trait = 'styled' | 'adorned' | 'pointZero' | 'fraction' | 'rounded' | 'padded' | 'short';
 
 /** One value in this many may be a slip of the hand. With more, the column is one of codes or lists. */
 const SLIP_RATE = 20;
@@ -50,8 +51,10 @@ export class Survey {
     else if (PLAIN.test(value)) {
       const amount = Number(value);
       this.#count(value, amount, amount, isOrdinary);
-      if (!value.includes('.')) number.whole ??= { line, value };
-      else {
+      if (!value.includes('.')) {
+        number.whole ??= { line, value };
+        if (amount !== 0 && Math.abs(amount) < 1000) number.short ??= { line, value };
+      } else {
         number.point ??= { line, value };
         number[Number.isInteger(amount) ? 'pointZero' : 'fraction'] ??= { line, value };
       }
@@ -93,6 +96,7 @@ export class Survey {
     const witness = { line, value };
     this.#count(value, roughly(number, 'point'), roughly(number, 'comma'), isOrdinary);
     this.number[shape] ??= witness;
+    if (shape === 'eitherPoint' && number.endsWith('0')) this.number.padded ??= witness;
     if (number !== value.replace('−', '-')) this.number.adorned ??= witness;
     if (number !== value || /[^\d.eE+-]/.test(value)) this.number.styled ??= witness;
     if (/^\d(?:[.,]\d{1,10})?E\+(?:1[1-9]|[2-9]\d)$/i.test(value)) this.number.rounded ??= witness;

@@ -87,6 +87,8 @@ describe('a column', () => {
     [['1.10', '1.100', '1.2.3']],
     [['1.2.10', '2.0.11']],
     [['1.234', '5.678']],
+    [['1.234', '20']],
+    [['1.200', '0']],
     [['192.168.100.200', '172.116.254.100']],
     [['555 123 456', '555 987 654']],
     [['10-11-12', '12-01-09']],
@@ -115,6 +117,9 @@ describe('a column', () => {
   test.each([
     [['7', '1,234'], {}, /line 3: "1,234" in column "v" could be 1234 or 1.234. Give --decimal point or/],
     [['1.234'], { delimiter: ';' }, /line 2: "1.234" in column "v" could be 1.234 or 1234/],
+    [['1.234'], { delimiter: '\t', beside: '13.03.2026' }, /"1.234" in column "v" could be 1.234 or 1234/],
+    [['1.234'], { beside: '01.03.2026 08:15' }, /"1.234" in column "v" could be 1.234 or 1234/],
+    [['1.234', '20', '1.200'], {}, /"1.234" in column "v" could be 1.234 or 1234/],
     [['1.234'], { beside: '"1,2"' }, /"1.234" in column "v" could be/],
     [['1,234'], { delimiter: ';', beside: '1.10' }, /"1,234" in column "v" could be/],
     [['2.5', '2,5'], {}, /line 3: "2,5" in column "v" has a decimal comma, but "2.5" on line 2/],
