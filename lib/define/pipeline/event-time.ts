@@ -97,8 +97,10 @@ function byUnit(format: string): ReadTime {
         `the time ${show(value)} is too small to be ${format} since 1970, which timeFormat asks for`,
       );
     }
-    // Days are counted by a calendar, so their fraction is what the clocks show.
-    return format === 'days' ? { ...instant, lacks: instant.time % DAY === 0 ? 'clock' : 'zone' } : instant;
+    if (format !== 'days') return instant;
+    // A day's fraction is what the clocks show, and a third of one has no exact decimals.
+    const time = instant.time + Math.round(instant.nanos / NANOS_PER_MILLISECOND);
+    return { time, nanos: 0, lacks: time % DAY === 0 ? 'clock' : 'zone' };
   };
 }
 

@@ -46,6 +46,10 @@ test.each([
 
 test('days count from 1970', () => expect(read('20156', 'days').time).toBe(Date.UTC(2025, 2, 9)));
 
+test('a fraction of a day that was cut short stays in its hour', () => {
+  expect(read('20156.3333333333', 'days')).toMatchObject({ time: Date.UTC(2025, 2, 9, 8), nanos: 0 });
+});
+
 test.each([
   ['2025-03-09T02:30:45.1234567Z', undefined, 456_700],
   ['2025-03-09 02:30:45.123456789 +0000 UTC', undefined, 456_789],
