@@ -187,6 +187,9 @@ function dateStyle(column: Survey, { others, dateOrder }: Evidence, unnamed: str
       : ask(dmy, `has the day first, but ${quoted(mdy.value)} on line ${mdy.line} has the month first`);
   }
   const own = dmy ?? mdy;
+  const first = own ?? either ?? dotted;
+  if (first && !dateOrder && column.ends.last.size > column.ends.first.size)
+    return ask(first, 'may start with its year', '--date-order ymd, dmy or mdy');
   if (own && dateOrder && isoDate(own.value, dateOrder) === own.value && dateOrder !== (dmy ? 'dmy' : 'mdy')) {
     return ask(own, `does not fit --date-order ${dateOrder}`, 'another');
   }

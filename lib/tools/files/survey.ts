@@ -18,6 +18,7 @@ const SLIP_RATE = 20;
 const PLAIN = /^-?(?:0|[1-9]\d*)(?:\.(?:\d\d?|\d{4,}))?$/;
 /** Anything but one word of ASCII, which needs no other test either. */
 const MAY_BE_TYPED = /^(?![A-Za-z][\w@-]*$)|^[A-Za-z]{3,9}-\d\d?-/;
+const TWO_SHORT_ENDS = /^(\d\d)[-/.](?:0?[1-9]|1[0-2])[-/.](0[1-9]|[12]\d|3[01])(?!\d)/;
 
 /** What a whole column holds. Its size does not grow with the file. */
 export class Survey {
@@ -28,6 +29,8 @@ export class Survey {
   /** The first value of each shape. */
   readonly number: Partial<Record<NumberShape | Trait, Witness>> = {};
   readonly date: Partial<Record<DateShape, Witness>> = {};
+  /** The parts that could be the day or the year, in dates such as 26/02/01. */
+  readonly ends = { first: new Set<string>(), last: new Set<string>() };
   /** The first word that is no value, and the first that may be none, with quotes and without. */
   readonly none: { sure?: Witness; bare?: Witness; quoted?: Witness } = {};
   /** The first amount in each of its first two currencies. */
@@ -85,6 +88,9 @@ export class Survey {
     if (!shape) return false;
     this.counts.dates++;
     this.date[shape] ??= { line, value };
+    const [, first, last] = TWO_SHORT_ENDS.exec(value) ?? [];
+    if (first) this.ends.first.add(first);
+    if (last) this.ends.last.add(last);
     return true;
   }
 

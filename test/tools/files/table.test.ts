@@ -125,6 +125,8 @@ describe('a column', () => {
     [['2.5', '2,5'], {}, /line 3: "2,5" in column "v" has a decimal comma, but "2.5" on line 2/],
     [['48.123', '48.1234'], { decimal: 'comma' }, /line 3: "48.1234" in column "v" does not fit --decimal comma/],
     [['03/04/2011'], {}, /line 2: "03\/04\/2011" in column "v" could be 2011-04-03 or 2011-03-04. Give --date-order/],
+    [['26/02/01', '26/02/02'], {}, /line 2: "26\/02\/01" in column "v" may start with its year. Give --date-order ymd/],
+    [['25-12-30 08:00', '25-12-31 08:00', '26-01-01 08:00'], {}, /may start with its year/],
     [['13/04/2011', '04/13/2011'], {}, /line 2: .* has the day first, but "04\/13\/2011" on line 3/],
     [['03/04/2011', '04/13/2011'], { dateOrder: 'dmy' }, /line 3: .* does not fit --date-order dmy/],
   ])('of %j with %j is not guessed at', async (values, options, message) => {
@@ -143,6 +145,11 @@ describe('a column', () => {
     ['31/02/2011', {}, '31/02/2011'],
   ])('of %j with %j reads %j', async (value, options, expected) => {
     expect(await column([value], options)).toEqual([expected]);
+  });
+
+  test('of dates has a short year last if that changes no more often than the day', async () => {
+    expect(await column(['31/12/25', '01/01/26'])).toEqual(['2025-12-31', '2026-01-01']);
+    expect(await column(['26/02/01', '26/02/02'], { dateOrder: 'dmy' })).toEqual(['2001-02-26', '2002-02-26']);
   });
 
   test("that the pipeline's timeFormat reads is left to it", async () => {
