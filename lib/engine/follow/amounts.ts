@@ -62,13 +62,14 @@ const takenBy = ({ value, late, copied = '0' }: Share) => sumOf([value, late, ne
 function figureOf(before: Sent | undefined, shares: Share[], { whole, isFedSince }: Occasion): [string, boolean] {
   const [, sent = '0', known = {}, setIn = 0] = before ?? [];
   const gainOf = (share: Share) => sumOf([takenBy(share), negated(known[share.series.id] ?? '0')]);
-  if (!whole || setIn > whole.deployment) return [sumOf([sent, ...shares.map(gainOf)]), false];
+  const isBack = ({ series }: Share) => isFedSince(series.id) && series.listedBy <= (whole?.deployment ?? 0);
+  // A void takes an event from both a series that is back and the whole row, so an account that has had that row goes on by gains.
+  if (!whole || setIn > whole.deployment || (setIn === whole.deployment && shares.some(isBack)))
+    return [sumOf([sent, ...shares.map(gainOf)]), false];
   // A row does not say when it gained an event or a copy. One from before the rollback would be in the whole row too.
   const isInDoubt = (share: Share) =>
-    share.series.id === whole.series
-      ? share.late !== undefined && share.copied !== undefined
-      : share.series.listedBy <= whole.deployment && setIn < whole.deployment && gainOf(share) !== '0';
-  if (shares.some((share) => isFedSince(share.series.id) && isInDoubt(share))) throw new ShardtallyError(IN_DOUBT);
+    share.series.id === whole.series ? share.late !== undefined && share.copied !== undefined : gainOf(share) !== '0';
+  if (shares.filter(isBack).some(isInDoubt)) throw new ShardtallyError(IN_DOUBT);
   const partOf = (share: Share) => {
     if (share.series.id === whole.series) return sumOf([share.value, share.late]);
     return isFedSince(share.series.id) ? gainOf(share) : '0';

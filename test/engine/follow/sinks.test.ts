@@ -536,8 +536,12 @@ describe('a sink whose calls go wrong', () => {
     },
   );
 
-  it('waits too if the correction is back, and has only some of what came meanwhile', async () => {
+  it.each([
+    ['waits too', [[0.5, 300]], 301],
+    ['goes on, for a row that has had the correction,', [], 29],
+  ])('%s if the correction is back, and has only some of what came meanwhile', async (_, refusedBefore, sum) => {
     const { use, total, deploy, mend } = await partialFor();
+    await use(...refusedBefore);
     const correction = { version: 3, since: at(0), of: ({ n }) => (n === 7 ? 'junk' : 2 * n) };
     await deploy(correction);
     await deploy({ version: 4 });
@@ -545,7 +549,7 @@ describe('a sink whose calls go wrong', () => {
     await use([0.5, 20]);
     await deploy(correction);
     await mend();
-    expect(total()).toBe(2);
+    expect(total()).toBe(sum);
   });
 
   it('takes a voided event back once, though the correction that it has yet to finish lacks it too', async () => {
@@ -557,6 +561,19 @@ describe('a sink whose calls go wrong', () => {
     await anyhow(driver.void({ from: at(1), to: at(2), all: true }));
     await anyhow(driver.deploy(pipeline({ version: 3, of })));
     await mend(driver);
+    expect(total()).toBe(2);
+  });
+
+  it('takes a voided event back once after a rollback, while its key is set aside', async () => {
+    const refused = [];
+    const { driver, use, overtake, total, mend } = await partialFor(refused);
+    await use([0.5, 20]);
+    refused.push('a');
+    await overtake(2);
+    await driver
+      .void({ where: { n: 20 }, from: at(0), to: at(1) })
+      .catch((error) => expect(error.message).toContain('refused'));
+    await mend();
     expect(total()).toBe(2);
   });
 
