@@ -40,6 +40,8 @@ export interface Occasion {
   whole: { series: string; deployment: number } | undefined;
   /** Whether a series has been fed the window since. The whole row shows all else that changes in the others. */
   isFedSince(series: string): boolean;
+  /** Whether a series has the whole one's windows. This one had closed by then, so all that it has been fed since is late. */
+  isClosedIn(series: string): boolean;
   /** The window has been sent before, so a row that is new in it is a change. */
   isChange: boolean;
   /** The row holds events that a void could not take out. */
@@ -59,7 +61,8 @@ const sumOf = (amounts: (string | undefined)[]) =>
 const takenBy = ({ value, late, copied = '0' }: Share) => sumOf([value, late, negated(copied)]);
 
 /** The row's figure, and whether that rests on a whole row. */
-function figureOf(before: Sent | undefined, shares: Share[], { whole, isFedSince }: Occasion): [string, boolean] {
+function figureOf(before: Sent | undefined, shares: Share[], occasion: Occasion): [string, boolean] {
+  const { whole, isFedSince, isClosedIn } = occasion;
   const [, sent = '0', known = {}, setIn = 0] = before ?? [];
   const gainOf = (share: Share) => sumOf([takenBy(share), negated(known[share.series.id] ?? '0')]);
   const isBack = ({ series }: Share) => isFedSince(series.id) && series.listedBy <= (whole?.deployment ?? 0);
@@ -68,11 +71,12 @@ function figureOf(before: Sent | undefined, shares: Share[], { whole, isFedSince
     return [sumOf([sent, ...shares.map(gainOf)]), false];
   // A row does not say when it gained an event or a copy. One from before the rollback would be in the whole row too.
   const isInDoubt = (share: Share) =>
-    share.series.id === whole.series ? share.late !== undefined && share.copied !== undefined : gainOf(share) !== '0';
+    (share.late !== undefined || !isClosedIn(share.series.id)) &&
+    (share.series.id === whole.series ? share.copied !== undefined : gainOf(share) !== '0');
   if (shares.filter(isBack).some(isInDoubt)) throw new ShardtallyError(IN_DOUBT);
   const partOf = (share: Share) => {
     if (share.series.id === whole.series) return sumOf([share.value, share.late]);
-    return isFedSince(share.series.id) ? gainOf(share) : '0';
+    return !isBack(share) && isFedSince(share.series.id) ? gainOf(share) : '0';
   };
   return [sumOf(shares.map(partOf)), true];
 }

@@ -11,6 +11,7 @@ import type { KeyParts } from '../../define/keys.ts';
 import { ROWS_PER_CALL } from '../../define/limits/protocol.ts';
 import type { Sink } from '../../define/pipeline/hooks.ts';
 import type { Span } from '../../define/pipeline/windows.ts';
+import { isSameWindow } from '../../define/pipeline/windows.ts';
 import type { Eras } from '../jobs/left-out.ts';
 import { loadEras } from '../jobs/left-out.ts';
 import { windowsVoided } from '../log/coverage.ts';
@@ -130,6 +131,7 @@ async function look(watch: SinkWatch, names: string[], touched: boolean): Promis
   const deployment = stored.deployment.number;
   const present = wholeFor(stored, record).map(({ series, windows }) => ({ series: series.id, deployment, windows }));
   const voided = new Map(watch.all.map((series) => [series.id, windowsVoided(series)]));
+  const windowOf = (id?: string) => watch.all.find((one) => one.id === id)?.window ?? null;
   const written = new Map<Key, [key: KeyParts, era: number]>();
   const send = async ({ name, account }: { name: string; account: Account<Sent, Amount> }) => {
     const reading = readings.get(name) as SinkReading;
@@ -145,6 +147,7 @@ async function look(watch: SinkWatch, names: string[], touched: boolean): Promis
       deployment,
       whole,
       isFedSince,
+      isClosedIn: (id: string) => isSameWindow(windowOf(id), windowOf(whole?.series)),
       isChange,
       holdsVoided,
       first: watch.eras(key, []) * NUMBERS_PER_ERA,

@@ -552,6 +552,26 @@ describe('a sink whose calls go wrong', () => {
     expect(total()).toBe(sum);
   });
 
+  it('is in no doubt about what came on time, when a version is back after its rollback', async () => {
+    const state = { down: true };
+    const { pipeline, total } = meter({ before: () => state.down && Promise.reject(new Error('refused')) });
+    const world = createWorld(pipeline(), { archive: new MemoryArchive() });
+    const step = async (version, hour, n) => {
+      world.deploy(pipeline({ version }));
+      world.clock.advance(START + hour * HOUR - world.clock.now());
+      await world.feed([{ time: at(hour), customer: 'a', n }]);
+      for (const _ of [1, 2, 3]) await world.sweep({ foldAhead: Infinity });
+    };
+    await step(1, 0.5, 1);
+    await step(1, 1.5, 20);
+    await step(2, 1.6, 300);
+    await step(1, 2.5, 0);
+    await step(2, 2.6, 0);
+    state.down = false;
+    await step(2, 3.5, 0);
+    expect(total()).toBe(321);
+  });
+
   it('takes a voided event back once, though the correction that it has yet to finish lacks it too', async () => {
     const { pipeline, total, anyhow, mend } = failingFor(({ late }) => late);
     const { driver, use } = driverOf(pipeline(), { archive: true });
