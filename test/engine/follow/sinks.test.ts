@@ -241,6 +241,17 @@ describe('a sink', () => {
     expect(total()).toBe(sum);
   });
 
+  it('is credited for an event from before a correction, though that has counted its neighbour otherwise', async () => {
+    const { pipeline, total } = meter();
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    await use([1.05, 1]);
+    await driver.send([0.95, 1.05].map((hour) => ({ time: at(hour), customer: 'b', n: 100 })));
+    await driver.deploy(pipeline({ window: '15m', since: at(1) }), { accept: ['usage'] });
+    await use([3, 0]);
+    await driver.void({ where: { customer: 'b' }, from: at(0), to: at(2) });
+    expect(total()).toBe(1);
+  });
+
   it.each([
     ['there and back and there again', [{ window: '1d' }, {}, { window: '1d' }]],
     ['to another version, back, and there again', [{ version: 2 }, {}, { version: 2 }]],

@@ -157,13 +157,17 @@ function withStandIns({ dropped }: Past, heading: Heading, holders: Holder[]): H
 /** A sink may have been given an event as any series of the name counted it, or left it out. */
 function withAgreed({ stored, dropped }: Past, copied: Digest[], holders: Holder[]): Holder[] {
   const nameOf = (id: string) => dropped.get(id) ?? stored.series.find((one) => one.id === id)?.metric;
-  return holders.map((fed) => {
+  return holders.flatMap((fed) => {
     const { series, events } = fed;
-    const differs = ([id, range]: Digest) =>
-      nameOf(id) === series.metric &&
-      events.some(([event]) => isIn(series, range, event)) &&
-      !holders.some((one) => one.series.id === id && !one.obstacle && isSameWindow(one.series.window, series.window));
-    return { ...fed, agreed: fed.direct && !copied.some(differs) };
+    if (!fed.direct || fed.obstacle) return fed;
+    const differing = copied.filter(
+      ([id]) =>
+        nameOf(id) === series.metric &&
+        !holders.some((one) => one.series.id === id && !one.obstacle && isSameWindow(one.series.window, series.window)),
+    );
+    const isAgreed = (event: Chosen) => !differing.some(([, range]) => isIn(series, range, event));
+    const part = (agreed: boolean) => ({ ...fed, agreed, events: events.filter(([one]) => isAgreed(one) === agreed) });
+    return events.every(([one]) => isAgreed(one)) ? part(true) : [part(true), part(false)];
   });
 }
 
