@@ -118,7 +118,27 @@ async function voidedOmitted(site: Site): Promise<void> {
   await become(site, next);
 }
 
-const SCENES = { stoppedFill, copiedTwice, voidedUnsent, lateAfterRollback, voidedOmitted };
+/** A key's call fails under a correction, which is rolled back. An event that both series have is then voided. */
+async function voidedAside(site: Site): Promise<void> {
+  const { world } = site;
+  const [earlier, heir] = [unused(site, false, true), unused(site, true, true)];
+  if (!earlier || !heir) return;
+  const traits = { key: 'v', time: world.clock.now() };
+  await deliver([site], traits);
+  await settleHooks(site);
+  await become(site, earlier);
+  await deliver([site], traits);
+  const event = world.records.at(-1)?.events[0] as Unit;
+  await become(site, heir);
+  await settleHooks(site);
+  world.down.hook = { hook: 'meter', failure: 'throws', key: 'v' };
+  await deliver([site], traits);
+  await sweepFor(site, 3);
+  await become(site, earlier);
+  await runVoid(site, { where: { n: [event.n] }, from: event.time, to: event.time + 1 });
+}
+
+const SCENES = { stoppedFill, copiedTwice, voidedUnsent, lateAfterRollback, voidedOmitted, voidedAside };
 
 export async function meetCorrections([site, ...others]: Sites): Promise<void> {
   const { world } = site;

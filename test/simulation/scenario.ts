@@ -237,9 +237,17 @@ const CORRECTIONS = {
   voidedUnsent: 0.3,
   lateAfterRollback: 0.2,
   voidedOmitted: 0.15,
+  voidedAside: 0.15,
 };
 
-export const CORRECTED = ['stoppedFill', 'copiedTwice', 'voidedUnsent', 'lateAfterRollback', 'voidedOmitted'] as const;
+export const CORRECTED = [
+  'stoppedFill',
+  'copiedTwice',
+  'voidedUnsent',
+  'lateAfterRollback',
+  'voidedOmitted',
+  'voidedAside',
+] as const;
 
 export type Feature =
   | 'fromFirst'
@@ -394,7 +402,7 @@ export function scenarioOf(seed: number): Scenario {
   has.erasedFirst &&= has.erasures;
   has.droppedAfter &&= has.sinks && has.correction && has.drops;
   has.resentAfter &&= has.ids || has.marks;
-  for (const scene of ['voidedUnsent', 'voidedOmitted'] as const) has[scene] &&= has.sinks && has.voids;
+  for (const scene of ['voidedUnsent', 'voidedOmitted', 'voidedAside'] as const) has[scene] &&= has.sinks && has.voids;
   has.lateAfterRollback &&= has.sinks;
   for (const scene of CORRECTED)
     has[scene] &&= has.correction && has.archive && has.lateness && !has.calendar && !has.drops && !has.hookDeploys;

@@ -27,7 +27,7 @@ export type Sent = [
   /** What each series had taken from the shards when it was last seen, which outlasts its rows. */
   taken: Record<string, string>,
   /** The deployment in which it was last written. */
-  setIn: number,
+  writtenIn: number,
   /** If the row's name has only a hash of it. */
   longKey?: KeyParts,
 ];
@@ -53,7 +53,7 @@ export interface Occasion {
 }
 
 const IN_DOUBT =
-  'a correction was rolled back before the sink had got through it, and the sink cannot tell which events it had counted. Correct the metric again, with the same "since"';
+  'a correction was rolled back before the sink had got through it, and the sink cannot tell which events it had counted. Correct the metric with a "since" that reaches back to that window';
 
 const sumOf = (amounts: (string | undefined)[]) =>
   amounts.reduce<string>((sum, one) => addResults(sum, one ?? '0'), '0');
@@ -63,11 +63,11 @@ const takenBy = ({ value, late, copied = '0' }: Share) => sumOf([value, late, ne
 /** The row's figure, and whether that rests on a whole row. */
 function figureOf(before: Sent | undefined, shares: Share[], occasion: Occasion): [string, boolean] {
   const { whole, isFedSince, isClosedIn } = occasion;
-  const [, sent = '0', known = {}, setIn = 0] = before ?? [];
+  const [, sent = '0', known = {}, writtenIn = 0] = before ?? [];
   const gainOf = (share: Share) => sumOf([takenBy(share), negated(known[share.series.id] ?? '0')]);
   const isBack = ({ series }: Share) => isFedSince(series.id) && series.listedBy <= (whole?.deployment ?? 0);
   // A void takes an event from both a series that is back and the whole row, so an account that has had that row goes on by gains.
-  if (!whole || setIn > whole.deployment || (setIn === whole.deployment && shares.some(isBack)))
+  if (!whole || writtenIn > whole.deployment || (writtenIn === whole.deployment && shares.some(isBack)))
     return [sumOf([sent, ...shares.map(gainOf)]), false];
   // A row does not say when it gained an event or a copy. One from before the rollback would be in the whole row too.
   const isInDoubt = (share: Share) =>

@@ -102,6 +102,16 @@ export const METERING: Mutation[] = [
     patches: [patch('engine/follow/amounts', 'isFedSince(share.series.id) ?', 'before ?')],
   },
   {
+    name: 'sink-credits-both-series',
+    breaks: ['Ends', 'Sink'],
+    needs: ['voidedAside'],
+    patches: [
+      patch('engine/follow/amounts', '|| (writtenIn === whole.deployment && shares.some(isBack))', ''),
+      patch('engine/follow/amounts', 'shares.filter(isBack).some(isInDoubt)', 'false'),
+      patch('engine/follow/amounts', '!isBack(share) &&', ''),
+    ],
+  },
+  {
     name: 'sink-keeps-to-a-finished-correction',
     breaks: ['Ends', 'Sink'],
     needs: ['lateAfterRollback'],
