@@ -2,7 +2,7 @@
  * The pages of a total that has a ranking for each step.
  *
  * - A step's ranking is in one page, and from one cut.
- * - A page reads only its own steps.
+ * - A page reads only its own steps. That of a level reads the whole range, which decides the keys that have rows.
  */
 
 import type { PipelineItem } from '../../engine/log/pipeline-item.ts';
@@ -31,6 +31,7 @@ export function stepRankingsOver(table: Table, memory: ReadMemory) {
       const own = left.slice(0, 1 + Math.max(1, Math.floor(limit / options.top)));
       series = whole.series.id;
       nextStart = own.length < left.length ? own.at(-1) : undefined;
+      if (whole.asked) return { ...whole, steps: own };
       return totalScopeFor(metric, { ...options, from: own[0], to: own.at(-1) }, series)(stored);
     };
     const how = withAge(options, { exact: options.exact ?? true });

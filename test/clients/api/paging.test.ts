@@ -115,6 +115,19 @@ describe('a total with steps', async () => {
   });
 });
 
+test("a level's rankings by step have the same keys, wherever its pages end", async () => {
+  const world = createWorld({ time: 'time', metrics: { m: { type: 'level', of: 'n', by: 'k', hold: '36h' } } });
+  await world.feed([
+    { time: START, k: 'a', n: 4 },
+    { time: START + 2 * DAY, k: 'b', n: -1 },
+  ]);
+  const asked = { metric: 'm', measure: 'avg', by: 'k', from: START, to: START + 3 * DAY, step: 'day', top: 2 };
+  for (const limit of [2, 4, 6]) {
+    const rows = await callerOf(world.ports).rows('/total', { ...asked, limit });
+    expect(rows.map(({ key, value }) => `${key} ${value}`)).toEqual(['a 4', 'b 0', 'a 2', 'b 0', 'a 0', 'b -1']);
+  }
+});
+
 describe.each([
   ['/query', {}],
   ['/total', { by: [0] }],

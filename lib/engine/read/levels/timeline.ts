@@ -123,7 +123,7 @@ export function measureSteps(jumps: Jumps, boundaries: number[], measure: Measur
   return boundaries.slice(1).map((end, step) => {
     let result: Scaled | undefined;
     for (let now = boundaries[step] as number; now < end; ) {
-      if (times[at] === now) level = addScaled(level, jumps.get(times[at++] as number) as Scaled);
+      while ((times[at] ?? end) <= now) level = addScaled(level, jumps.get(times[at++] as number) as Scaled);
       const next = Math.min(end, times[at] ?? end);
       result = take(result, level, next - now);
       now = next;
