@@ -24,7 +24,8 @@ async function succeeds([command = '', ...args]: string[]): Promise<boolean> {
 async function installDebianPackage(): Promise<void> {
   if (!existsSync('/etc/os-release') || !/^ID=debian$/m.test(readFileSync('/etc/os-release', 'utf8'))) return;
   const asRoot = process.getuid?.() === 0 ? [] : ['sudo', '--non-interactive'];
-  const apt = [...asRoot, 'env', 'DEBIAN_FRONTEND=noninteractive', 'apt-get', '-qq'];
+  // Several test files can get here at once, and apt does not wait for its own locks.
+  const apt = [...asRoot, 'flock', '/etc/apt', 'env', 'DEBIAN_FRONTEND=noninteractive', 'apt-get', '-qq'];
   console.error("Installing Debian's Chromium");
   if (await succeeds([...apt, 'update']))
     await succeeds([...apt, 'install', '-y', '--no-install-recommends', 'chromium']);
