@@ -41,10 +41,8 @@ const COUNT: Kind<number> = {
       : expected(`a whole number from 1 to ${MAX_ANSWER_ROWS}`, text),
 };
 
-const TIME: Kind<Date> = { form: TEXT.form, parse: (text) => new Date(parseTime(text)) };
-
 /** It stays text, since what a bare date names depends on the metric's zone. */
-const WINDOW: Kind<string> = { form: TEXT.form, parse: (text) => TIME.parse(text) && text };
+const TIME: Kind<string> = { form: TEXT.form, parse: (text) => new Date(parseTime(text)) && text };
 
 const DURATION: Kind<Duration> = { form: TEXT.form, parse: (text) => `${parseDuration(text)}ms` };
 
@@ -90,7 +88,7 @@ export const PARAMETERS = {
   series: { ...TEXT, description: "The ID of one of the metric's earlier series, from /metrics." },
   key: { ...PARTS, description: `All of the key's parts, ${AS_JSON}` },
   prefix: { ...PARTS, description: `The first of the key's parts, one or more, ${AS_JSON}` },
-  window: { ...WINDOW, description: `Any instant inside the window. ${TIMES}` },
+  window: { ...TIME, description: `Any instant inside the window. ${TIMES}` },
   at: { ...TIME, description: `For a level: the instant to give it at. Now by default. ${TIMES}` },
   from: { ...TIME, description: `Only windows that end after this, or the start of a level's range. ${TIMES}` },
   to: { ...TIME, description: `Only windows that start before this, or the end of a level's range. ${TIMES}` },

@@ -16,7 +16,7 @@ import {
 } from './time.ts';
 import { parseByPattern } from './time-spellings.ts';
 import { asDate, type Span, type Window, windowsOf } from './windows.ts';
-import { wallReader } from './zone.ts';
+import { firstInstant, wallReader } from './zone.ts';
 
 export type ReadTime = (value: unknown) => Instant;
 
@@ -49,6 +49,12 @@ export function timeReader(format: unknown, timeZone?: string): ReadTime {
 /** The start of the latest window that holds a time. A bare date is that date in a calendar window. */
 export function windowStartAt(window: Window, { time, lacks }: Instant): number {
   return (windowsOf(window, lacks === 'clock' ? asDate(window, time) : time).at(-1) as Span).start;
+}
+
+/** A bound of a range of windows. A bare date is its midnight in a calendar window's zone. */
+export function parseBound(window: Window | null, value: unknown): number {
+  const { time, lacks } = parseInstant(value);
+  return lacks === 'clock' && window && 'calendar' in window ? firstInstant(window.timeZone, time) : time;
 }
 
 /** The zeros of Windows, SQL Server, spreadsheets and Unix. Go's and .NET's is the first day of the year 1. */

@@ -5,8 +5,9 @@ import type { KeyParts } from '../../define/keys.ts';
 import { encodeKey } from '../../define/keys.ts';
 import { MAX_EXACT_ROWS } from '../../define/limits/protocol.ts';
 import type { Duration } from '../../define/pipeline/definition.ts';
-import { windowStartAt } from '../../define/pipeline/event-time.ts';
-import { parseInstant, parseTime } from '../../define/pipeline/time.ts';
+import { parseBound, windowStartAt } from '../../define/pipeline/event-time.ts';
+import { parseInstant } from '../../define/pipeline/time.ts';
+import type { Window } from '../../define/pipeline/windows.ts';
 import { windowsOf } from '../../define/pipeline/windows.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Series } from '../log/series.ts';
@@ -116,13 +117,16 @@ function prefixOf({ metric, keyParts }: Series, { key, prefix }: QueryOptions): 
   return list.map((part) => (part === null ? null : parsed('key', part, textOf)));
 }
 
+const boundOf = (shape: Window | null, option: string, bound: Instant) =>
+  parsed(option, bound, (value) => parseBound(shape, value));
+
 function startsOf({ metric, window: shape }: Series, { window, from, to }: QueryOptions): Pick<Scope, 'from' | 'to'> {
   if (window === undefined && from === undefined && to === undefined) return {};
   if (!shape) throw new UsageError(`metric "${metric}" has no windows, so it takes no "window", "from" or "to"`);
   if (window === undefined) {
     return {
-      from: from === undefined ? undefined : windowsOf(shape, parsed('from', from, parseTime))[0]?.start,
-      to: to === undefined ? undefined : parsed('to', to, parseTime) - 1,
+      from: from === undefined ? undefined : windowsOf(shape, boundOf(shape, 'from', from))[0]?.start,
+      to: to === undefined ? undefined : boundOf(shape, 'to', to) - 1,
     };
   }
   if (from !== undefined || to !== undefined) throw new UsageError('give a "window", or "from" and "to", not both');
@@ -184,7 +188,7 @@ function checkBounds({ metric, window: shape }: Series, { window, from, to }: To
     throw new UsageError(`the windows of metric "${metric}" overlap, so a total of several would count events twice`);
   }
   for (const [option, bound] of Object.entries({ from, to })) {
-    const time = bound === undefined ? undefined : parsed(option, bound, parseTime);
+    const time = bound === undefined ? undefined : boundOf(shape, option, bound);
     const span = time === undefined ? undefined : windowsOf(shape, time)[0];
     if (!span || span.start === time) continue;
     const [start, end] = [span.start, span.end].map((each) => new Date(each).toISOString());
@@ -208,7 +212,7 @@ function stepsOf(series: Series, { step, across, from, to }: TotalOptions): numb
   if (step === undefined && across !== undefined) throw new UsageError('"across" needs a "step"');
   if (step === undefined) return undefined;
   if (from === undefined || to === undefined) throw new UsageError('"step" needs "from" and "to"');
-  return boundariesOf(series, step, parseTime(from), parseTime(to));
+  return boundariesOf(series, step, parseBound(series.window, from), parseBound(series.window, to));
 }
 
 export function totalScopeFor(metric: string, options: TotalOptions, newest?: string) {

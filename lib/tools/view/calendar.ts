@@ -4,9 +4,8 @@ import { TZDate } from '@date-fns/tz';
 import { parsed } from '../../define/errors.ts';
 import { MOST_BARS } from '../../define/limits/cli.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../define/limits/units.ts';
-import { parseTime } from '../../define/pipeline/time.ts';
+import { parseBound } from '../../define/pipeline/event-time.ts';
 import { type Span, type Window, windowsOf } from '../../define/pipeline/windows.ts';
-import { wallReader } from '../../define/pipeline/zone.ts';
 
 /** Consecutive windows, by the starts of the first and the last. */
 export interface Run {
@@ -34,12 +33,7 @@ export function stepped(shape: Window, start: number, count: number): number {
 
 export const endOf = (shape: Window, { last }: Run) => stepped(shape, last, 1);
 
-/** A bare date is its midnight in the windows' zone. */
-export function timeOf(shape: Window, name: string, text: string): number {
-  const time = parsed(name, text, parseTime);
-  if (!/^\d{4}-\d\d-\d\d$/.test(text) || !('calendar' in shape)) return time;
-  return wallReader(shape.timeZone)(time);
-}
+export const timeOf = (shape: Window, name: string, text: string) => parsed(name, text, () => parseBound(shape, text));
 
 /** The inverse of `timeOf`, in the form that a browser's date fields take. */
 export function fieldOf(shape: Window, start: number): string {

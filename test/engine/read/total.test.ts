@@ -169,7 +169,11 @@ test.each([
     { from: START + 1 },
     '"from" splits a window of metric "m". Give 2020-01-01T00:00:00.000Z or 2020-01-01T01:00:00.000Z.',
   ],
-  [{ window: { calendar: 'day', timeZone: 'Asia/Tokyo' } }, { to: '2020-01-02' }, 'Give 2020-01-01T15:00:00.000Z or'],
+  [
+    { window: { calendar: 'day', timeZone: 'Asia/Tokyo' } },
+    { to: '2020-01-02T00:00Z' },
+    'Give 2020-01-01T15:00:00.000Z or',
+  ],
   [{ window: { size: '2h', every: '1h' } }, { from: START }, 'overlap'],
   [{}, { from: START + HOUR, to: START }, '"from" is after "to"'],
   [{ by: 'k' }, { by: [1] }, '"by" takes'],
@@ -205,6 +209,12 @@ test.each(['America/New_York', 'Asia/Tokyo'])('a bare date names its own month i
   await driver.settle();
   const monthOf = async (window) => (await driver.reader.total('m', { window }))[0].value;
   expect([await monthOf('2026-03-01'), await monthOf('2026-03-31')]).toEqual(['3', '3']);
-  const answer = await createApi({ name: 'm', ports: driver.ports }).request('/total?metric=m&window=2026-03-01');
-  expect(await answer.json()).toMatchObject({ rows: [{ value: '3' }] });
+  const march = { from: '2026-03-01', to: '2026-04-01' };
+  expect(await driver.rows('m', march)).toMatchObject([{ value: '3' }]);
+  const step = { calendar: 'month', timeZone };
+  expect(await driver.reader.total('m', { ...march, step })).toMatchObject([{ value: '3' }]);
+  for (const range of ['window=2026-03-01', new URLSearchParams(march)]) {
+    const answer = await createApi({ name: 'm', ports: driver.ports }).request(`/total?metric=m&${range}`);
+    expect(await answer.json()).toMatchObject({ rows: [{ value: '3' }] });
+  }
 });
