@@ -241,6 +241,19 @@ describe('a sink', () => {
     expect(total()).toBe(sum);
   });
 
+  it('is not credited again for an event that a correction has left out by the "where" of its source', async () => {
+    const { pipeline, total } = meter();
+    const { driver, use } = driverOf(pipeline(), { archive: true });
+    const filtered = (metric) => ({ ...pipeline(metric), where: ({ n }) => n < 100 });
+    await driver.send([1, 20, 300].map((n) => ({ time: at(0.5), customer: 'a', n })));
+    await use([2, 0]);
+    await driver.deploy(filtered({ version: 2, since: at(0) }), { accept: ['usage'] });
+    await driver.deploy(filtered({ version: 3 }));
+    expect(total()).toBe(21);
+    await driver.void({ where: { n: [20, 300] }, from: at(0), to: at(1) });
+    expect(total()).toBe(1);
+  });
+
   it('is credited for an event from before a correction, though that has counted its neighbour otherwise', async () => {
     const { pipeline, total } = meter();
     const { driver, use } = driverOf(pipeline(), { archive: true });

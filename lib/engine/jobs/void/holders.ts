@@ -160,12 +160,13 @@ function withAgreed({ stored, dropped }: Past, copied: Digest[], holders: Holder
   return holders.flatMap((fed) => {
     const { series, events } = fed;
     if (!fed.direct || fed.obstacle) return fed;
-    const differing = copied.filter(
-      ([id]) =>
-        nameOf(id) === series.metric &&
-        !holders.some((one) => one.series.id === id && !one.obstacle && isSameWindow(one.series.window, series.window)),
-    );
-    const isAgreed = (event: Chosen) => !differing.some(([, range]) => isIn(series, range, event));
+    const alike = holders.filter((one) => !one.obstacle && isSameWindow(one.series.window, series.window));
+    const copies = copied.flatMap(([id, range]) => {
+      const held = alike.flatMap((one) => (one.series.id === id ? one.events.map(([event]) => event) : []));
+      return nameOf(id) === series.metric ? { range, held: new Set(held) } : [];
+    });
+    const isAgreed = (event: Chosen) =>
+      copies.every(({ range, held }) => held.has(event) || !isIn(series, range, event));
     const part = (agreed: boolean) => ({ ...fed, agreed, events: events.filter(([one]) => isAgreed(one) === agreed) });
     return events.every(([one]) => isAgreed(one)) ? part(true) : [part(true), part(false)];
   });
