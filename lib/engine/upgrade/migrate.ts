@@ -57,10 +57,11 @@ export async function migrate(table: Table, item: Item): Promise<void> {
   // A cursor that has lost its old body shows that another try has got to the end.
   if (cursors.some(({ bytes }) => !bytes)) return;
   const { stored, past, runs, head: first } = migration(item, cursors, table.clock.now());
+  // Not with the pipeline item, whose jobs would take a head that is not visible yet for one with no lanes.
+  if (!head && !(await table.transact(first))) return;
   await concurrently(runs, (run) => table.put(run));
   const finals = await table.get(FINALS_KEY);
-  const others = [...past, ...(head ? [] : first), ...(finals ? [convertedFinals(finals, item)] : [])];
-  await table.transact([pipelineWrite(stored, {}), ...others]);
+  await table.transact([pipelineWrite(stored, {}), ...past, ...(finals ? [convertedFinals(finals, item)] : [])]);
 }
 
 /** The store as it would be if it were migrated now, to read from. */

@@ -24,3 +24,16 @@ test("an import that is taken up again keeps the rows whose names start with its
   // Three orders an hour, of which the 7th and the 13th are parked, and the 16th and the 17th skipped.
   expect((await world.rows('hourly')).map(({ value }) => Number(value))).toEqual([3, 3, 2, 3, 2, 1, 2]);
 });
+
+test("a table of format 1 has its head before it has jobs, since a transaction's items can show one by one", async () => {
+  const world = await tableOfFormat1();
+  const { store } = world;
+  const transact = store.transact.bind(store);
+  const heads = [];
+  store.transact = (writes) => {
+    if (writes[0].item.pk === 'pipeline') heads.push(world.items('fold').length);
+    return transact(writes);
+  };
+  await switchWithoutJobs(world);
+  expect(heads[0]).toBe(1);
+});

@@ -68,6 +68,15 @@ export const UPGRADE: Mutation[] = [
     patches: [patch('engine/operate/snapshot/restore', 'isStray(item, format)', 'false')],
   },
   {
+    name: 'head-comes-with-the-migration',
+    breaks: ['Ends'],
+    needs: ['fromFirst', 'halfVisible'],
+    patches: [
+      patch('engine/upgrade/migrate', 'if (!head && !(await table.transact(first))) return;', ''),
+      patch('engine/upgrade/migrate', '...past,', '...past, ...(head ? [] : first),'),
+    ],
+  },
+  {
     name: 'import-resumes-past-rows',
     breaks: ['Cut', 'Final'],
     needs: ['fromFirst', 'smallPages', 'smallFolds', 'lateness', 'manyEvents', 'kill'],
