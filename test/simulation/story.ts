@@ -178,7 +178,11 @@ async function age(story: Story): Promise<void> {
     await Promise.all(sites.map((site) => settle(site).then(() => redriveOnce(site))));
     await pass();
   }
+  const lanes = () => String(sites.map(({ book }) => book.head?.lanes.size));
+  const listed = lanes();
   await pass();
+  // A sweep that retires a lane leaves the expiry of a followed metric to the next.
+  if (world.scenario.has.retain && lanes() !== listed) await settleAll(sites);
   for (const site of sites) {
     // Its cut and its cache are from before all was trimmed. It may be frozen, so nothing waits for it.
     if (site.server) later(world, 0, () => readOnce(site));
