@@ -51,9 +51,11 @@ export function openWork(site: Site): string | undefined {
   for (const poller of site.pollers.values()) {
     if (poller.busy || unread(site, poller).length > 0) return `${poller.shard} has records to deliver`;
   }
-  for (const [lane, { deferred, next, commits, checkpointed }] of book.cursors) {
+  for (const [lane, { deferred, next, commits, checkpointed, listed }] of book.cursors) {
     if (deferred.length > 0) return `${lane} has deferred batches: ${deferred.join(' ')}`;
-    if (store.peek({ pk: `manifest#${lane}`, sk: numberKey(next) })) return `${lane} has a locked batch`;
+    // A snapshot can have a lock from after its cut, in a lane that only a delivery would list again.
+    const isWatched = listed || !book.isRestored;
+    if (isWatched && store.peek({ pk: `manifest#${lane}`, sk: numberKey(next) })) return `${lane} has a locked batch`;
     if ((book.head?.lanes.get(lane) ?? checkpointed ?? commits) < commits) return `${lane} has commits to fold`;
   }
   if (book.head && book.head.opened > book.head.done) return 'a generation is open';

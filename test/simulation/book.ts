@@ -243,7 +243,8 @@ function noteCursor(book: Book, item: Item): void {
 function noteStraggler(book: Book, item: Item): void {
   if (kindOf(item) === 'cell' && !isImporting(book)) book.stragglers.set(`${item.pk} ${item.sk}`, 0);
   const lane = laneIn(item);
-  const trimmed = book.cursors.get(lane)?.trimmed;
+  const { trimmed = 0, listed } = book.cursors.get(lane) ?? {};
+  if (listed === false && kindOf(item) === 'journalpage') book.stragglers.set(`${item.pk} ${item.sk}`, trimmed);
   if (!trimmed) return;
   const gone = commitsOf(book, lane).slice(0, trimmed);
   const isOwner = ({ manifest }: Commit) => item.sk.startsWith(numberKey(manifest.number));
