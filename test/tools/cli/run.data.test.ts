@@ -55,7 +55,9 @@ test('seven months of orders are exact on 4 shards with faults', async () => {
   expect(status).toBe(0);
   expect(found.country).toEqual(inDigits(reference.by_country));
   expect(found.stock_code).toEqual(inDigits(recountByStockCode()));
-  const [summary] = jsonLines(stderr);
+  const notes = stderr.trimEnd().split('\n');
+  expect(notes[0]).toMatch(/^metric "stock_code count" counts .* apart\. They differ only in letter case/);
+  const summary = JSON.parse(notes.at(-1));
   expect(summary).toMatchObject({ events: reference.rows, counted: reference.rows, parked: 0 });
   expect(summary.replays).toBeGreaterThan(10);
 });
