@@ -1,6 +1,6 @@
 // Reads the time that an event gives, by its source's `timeFormat`, and refuses one that is no real time.
 import { show } from '../aggregates/show.ts';
-import { UsageError, ValueError } from '../errors.ts';
+import { parsed, UsageError, ValueError } from '../errors.ts';
 import { MAX_TIME_LENGTH } from '../limits/events.ts';
 import { DAY, SECOND } from '../limits/units.ts';
 import {
@@ -52,8 +52,8 @@ export function windowStartAt(window: Window, { time, lacks }: Instant): number 
 }
 
 /** A bound of a range of windows. A bare date is its midnight in a calendar window's zone. */
-export function parseBound(window: Window | null, value: unknown): number {
-  const { time, lacks } = parseInstant(value);
+export function boundOf(window: Window | null, option: string, value: unknown): number {
+  const { time, lacks } = parsed(option, value, parseInstant);
   return lacks === 'clock' && window && 'calendar' in window ? firstInstant(window.timeZone, time) : time;
 }
 

@@ -5,9 +5,8 @@ import type { KeyParts } from '../../define/keys.ts';
 import { encodeKey } from '../../define/keys.ts';
 import { MAX_EXACT_ROWS } from '../../define/limits/protocol.ts';
 import type { Duration } from '../../define/pipeline/definition.ts';
-import { parseBound, windowStartAt } from '../../define/pipeline/event-time.ts';
+import { boundOf, windowStartAt } from '../../define/pipeline/event-time.ts';
 import { parseInstant } from '../../define/pipeline/time.ts';
-import type { Window } from '../../define/pipeline/windows.ts';
 import { windowsOf } from '../../define/pipeline/windows.ts';
 import type { PipelineItem } from '../log/pipeline-item.ts';
 import type { Series } from '../log/series.ts';
@@ -117,9 +116,6 @@ function prefixOf({ metric, keyParts }: Series, { key, prefix }: QueryOptions): 
   return list.map((part) => (part === null ? null : parsed('key', part, textOf)));
 }
 
-const boundOf = (shape: Window | null, option: string, bound: Instant) =>
-  parsed(option, bound, (value) => parseBound(shape, value));
-
 function startsOf({ metric, window: shape }: Series, { window, from, to }: QueryOptions): Pick<Scope, 'from' | 'to'> {
   if (window === undefined && from === undefined && to === undefined) return {};
   if (!shape) throw new UsageError(`metric "${metric}" has no windows, so it takes no "window", "from" or "to"`);
@@ -212,7 +208,7 @@ function stepsOf(series: Series, { step, across, from, to }: TotalOptions): numb
   if (step === undefined && across !== undefined) throw new UsageError('"across" needs a "step"');
   if (step === undefined) return undefined;
   if (from === undefined || to === undefined) throw new UsageError('"step" needs "from" and "to"');
-  return boundariesOf(series, step, parseBound(series.window, from), parseBound(series.window, to));
+  return boundariesOf(series, step, boundOf(series.window, 'from', from), boundOf(series.window, 'to', to));
 }
 
 export function totalScopeFor(metric: string, options: TotalOptions, newest?: string) {

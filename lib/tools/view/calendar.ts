@@ -1,10 +1,9 @@
 // Windows as people name and choose them: those of a calendar in its time zone, and all others in UTC.
 
 import { TZDate } from '@date-fns/tz';
-import { parsed } from '../../define/errors.ts';
 import { MOST_BARS } from '../../define/limits/cli.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../define/limits/units.ts';
-import { parseBound } from '../../define/pipeline/event-time.ts';
+import { boundOf } from '../../define/pipeline/event-time.ts';
 import { type Span, type Window, windowsOf } from '../../define/pipeline/windows.ts';
 
 /** Consecutive windows, by the starts of the first and the last. */
@@ -33,9 +32,7 @@ export function stepped(shape: Window, start: number, count: number): number {
 
 export const endOf = (shape: Window, { last }: Run) => stepped(shape, last, 1);
 
-export const timeOf = (shape: Window, name: string, text: string) => parsed(name, text, () => parseBound(shape, text));
-
-/** The inverse of `timeOf`, in the form that a browser's date fields take. */
+/** The inverse of `boundOf`, in the form that a browser's date fields take. */
 export function fieldOf(shape: Window, start: number): string {
   const wall = ('calendar' in shape ? new TZDate(start, shape.timeZone) : new Date(start)).toISOString();
   return isDaily(shape) ? wall.slice(0, 10) : wall.replace(/(:00)?\.000Z$|Z$/, '');
@@ -65,7 +62,7 @@ export function boundsOf(shape: Window, run: Run): Required<Bounds> {
 /** From its first instant to the one at which it ends. */
 export function runName(shape: Window, run: Run): string {
   if (run.first === run.last && 'calendar' in shape) return nameOf(shape, run.first);
-  const wall = (field: string) => nameOf(MINUTES, timeOf(MINUTES, 'from', field));
+  const wall = (field: string) => nameOf(MINUTES, boundOf(MINUTES, 'from', field));
   return Object.values(boundsOf(shape, run)).map(wall).join(' to ');
 }
 

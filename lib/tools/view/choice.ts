@@ -4,9 +4,10 @@ import { holdsPoints } from '../../define/aggregates/index.ts';
 import { UsageError } from '../../define/errors.ts';
 import type { KeyParts } from '../../define/keys.ts';
 import { RANKED_KEYS, TOP_ROWS } from '../../define/limits/cli.ts';
+import { boundOf } from '../../define/pipeline/event-time.ts';
 import type { MetricInfo } from '../../engine/read/reader.ts';
 import { plural, quoted } from '../terminal/text.ts';
-import { MINUTES, spanAt, timeOf } from './calendar.ts';
+import { MINUTES, spanAt } from './calendar.ts';
 
 export interface Choice {
   /** The first parts of the key. */
@@ -57,7 +58,7 @@ export function choiceOf(
   }
   const [start, end, inside] = (['from', 'to', 'window'] as const).map((name) => {
     const text = query.get(name);
-    return shape && text ? timeOf(shape, name, text) : undefined;
+    return shape && text ? boundOf(shape, name, text) : undefined;
   });
   if (start !== undefined && end !== undefined && start >= end)
     throw new UsageError('"To" must be after "From". The range stops just before it.');
